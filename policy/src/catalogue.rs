@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use lastcall_shim::Stop;
 use serde::{Deserialize, Deserializer, de::Error};
 
-use crate::{documents::Scalar, duration, model::Container, problem::quoted};
+use crate::{duration, model::Container, scalar, settings::values};
 
 /// One known sidecar.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
@@ -32,10 +32,7 @@ pub struct Entry {
 }
 
 fn stop<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Stop>, D::Error> {
-    let text = Scalar::deserialize(input)?.0;
-    let wrong =
-        |cause| D::Error::custom(format!("{} is not a way to stop: {cause}", quoted(&text)));
-    text.parse().map(Some).map_err(wrong)
+    scalar::parsed(input, values::stop).map(Some)
 }
 
 impl Entry {

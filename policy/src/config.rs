@@ -7,9 +7,10 @@ use serde::{Deserialize, Deserializer, de::Error};
 use crate::{
     Mode, Settings, Source,
     catalogue::Catalogue,
-    documents::{self, Scalar, Unreadable},
+    documents::{self, Unreadable},
     duration, keys,
     model::{Map, Meta},
+    scalar::Scalar,
     selector::Selector,
     settings::Cleanup,
 };
@@ -161,7 +162,7 @@ pub struct Backlog {
 
 impl Default for Backlog {
     fn default() -> Self {
-        Self { per_minute: NonZeroU32::MIN.saturating_add(59) }
+        Self { per_minute: const { NonZeroU32::new(60).unwrap() } }
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a console may and may not be.
 
 use crate::{
+    Settings,
     config::Consoles,
     duration, keys,
     model::{Job, Meta, Restart},
@@ -50,7 +51,7 @@ pub fn conflicts(job: &Job, is_new: bool, limits: &Consoles) -> Vec<String> {
         (spec.is_managed_elsewhere(), "managedBy must be unset"),
         (above(spec.active_deadline_seconds, longest), &too_long),
         (
-            crate::Settings::of_job(job).opted_out.is_some(),
+            Settings::of_job(job).opted_out.is_some(),
             "lastcall.dev/enabled must not opt it out, since only lastcall can start it",
         ),
     ];

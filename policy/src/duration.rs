@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, de::Error};
+use jiff::Timestamp;
+use serde::Deserializer;
 
-use crate::problem::quoted;
+use crate::scalar;
 
 const DAY: u64 = 86_400;
 /// Ten years: short enough for every Kubernetes field that counts seconds.
@@ -90,9 +91,13 @@ pub fn seconds(duration: Duration) -> u64 {
     duration.as_secs() + u64::from(duration.subsec_nanos() > 0)
 }
 
+/// The time from `start` to `end`, or zero if that is negative.
+pub fn between(start: Timestamp, end: Timestamp) -> Duration {
+    end.duration_since(start).try_into().unwrap_or_default()
+}
+
 pub(crate) fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
-    let text = crate::documents::Scalar::deserialize(input)?.0;
-    parse(&text).map_err(|cause| D::Error::custom(format!("{} {cause}", quoted(&text))))
+    scalar::parsed(input, parse)
 }
 
 #[cfg(test)]

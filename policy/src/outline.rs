@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_saphyr::Spanned;
 
-use crate::documents;
+use crate::{documents, pointer};
 
 /// The lines of a value and of everything in it.
 #[derive(Debug)]
@@ -27,8 +27,7 @@ impl Outline {
     /// The line of the value at a JSON pointer, or of the nearest one around it that exists.
     pub fn line_of(&self, pointer: &str) -> u64 {
         let mut outline = self;
-        for step in pointer.split('/').skip(1) {
-            let key = step.replace("~1", "/").replace("~0", "~");
+        for key in pointer::keys(pointer) {
             match outline.children.get(&key) {
                 Some(child) => outline = child,
                 None => break,

@@ -6,7 +6,7 @@ use crate::{
     Problem, Settings, Source,
     catalogue::{Catalogue, Entry},
     keys::PREFIX,
-    model::Container,
+    model::{Container, PodSpec},
     problem::{hint, quoted},
     settings::Given,
 };
@@ -100,12 +100,22 @@ pub fn assign<'a>(
     roles
 }
 
+/// Each container of a pod with its role.
+pub fn in_pod<'a>(
+    spec: &'a PodSpec,
+    settings: &Settings,
+    catalogue: &Catalogue,
+) -> impl Iterator<Item = (&'a Container, Role)> + use<'a> {
+    let identities: Vec<_> = spec.containers.iter().map(|c| Identity::of(c, catalogue)).collect();
+    spec.containers.iter().zip(assign(identities.iter(), settings))
+}
+
 /// Names in the settings that match no container.
 ///
 /// Names given for a whole namespace are not expected in every pod, and names that the catalogue
 /// knows belong to sidecars that are injected later.
 pub(crate) fn unknown_names(
-    spec: &crate::model::PodSpec,
+    spec: &PodSpec,
     settings: &Settings,
     catalogue: &Catalogue,
 ) -> Vec<Problem> {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     Problem, Settings, Source, keys,
-    model::{Meta, Pod},
+    model::{Meta, Pod, Restart},
     problem::{hint, quoted},
 };
 
@@ -90,7 +90,7 @@ impl LeftAlone {
 
     /// Why this pod is left alone, if it is.
     pub fn of(pod: &Pod, settings: &Settings) -> Option<Self> {
-        let runs_on = pod.spec.restart_policy == crate::model::Restart::Always && !settings.drain();
+        let runs_on = pod.spec.restart_policy == Restart::Always && !settings.drain();
         (settings.opted_out.map(Self::OptedOut))
             .or_else(|| Self::by_nature(pod))
             .or(runs_on.then_some(Self::LongRunning))

@@ -4,7 +4,7 @@
 //! Someone who mistypes `start-timeout: 5hh` must not get the namespace's `5m`.
 
 mod read;
-mod values;
+pub(crate) mod values;
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 

@@ -3,12 +3,9 @@
 use std::{fmt, time::Duration};
 
 use lastcall_shim::{Signal, Stop};
-use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{
-    duration,
-    problem::{hint, quoted},
-};
+use crate::{duration, problem::hint, scalar};
 
 /// Who stops a pod's sidecars.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,8 +45,7 @@ impl fmt::Display for Cleanup {
 
 impl<'de> Deserialize<'de> for Cleanup {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(input)?;
-        cleanup(&text).map_err(|cause| D::Error::custom(format!("{} {cause}", quoted(&text))))
+        scalar::parsed(input, cleanup)
     }
 }
 
@@ -96,7 +92,7 @@ pub(super) fn some_names(text: &str) -> Result<Vec<String>, String> {
     Some(names(text)?).filter(|names| !names.is_empty()).ok_or("names no container".to_owned())
 }
 
-pub(super) fn stop(text: &str) -> Result<Stop, String> {
+pub(crate) fn stop(text: &str) -> Result<Stop, String> {
     text.trim().parse().map_err(|cause| {
         let hint = hint(text.trim(), Signal::NAMES.iter().copied());
         format!("is not a way to stop: {cause}{hint}")

@@ -1,13 +1,17 @@
 //! Reads YAML and JSON as people really save them, within fixed limits.
 
-use std::{borrow::Cow, fmt};
+mod encoding;
+mod normalize;
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{DeserializeOwned, Error},
-};
+use std::fmt;
+
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::{Spanned, alias_limits, budget, options};
+
+use self::encoding::count_lines;
+pub(crate) use self::encoding::decode;
+pub use self::normalize::normalize;
 
 /// The largest input.
 pub const MAX_BYTES: usize = 16 << 20;
@@ -88,10 +92,6 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-fn count_lines(bytes: &[u8]) -> u64 {
-    bytes.iter().map(|byte| u64::from(*byte == b'\n')).sum()
-}
-
 pub(crate) fn yaml<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, Unreadable> {
     let options = options! {
         // `off` and `no` are text in settings.
@@ -141,73 +141,4 @@ fn without_helm_notes(text: &str) -> &str {
         Some(manifest + text[manifest..].find("\nNOTES:")?)
     };
     &text[..notes().unwrap_or(text.len())]
-}
-
-/// UTF-8, or the UTF-16 that Windows PowerShell's `>` writes, with or without a byte order mark.
-pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Unreadable> {
-    if bytes.len() > MAX_BYTES {
-        let cause = format!("is larger than the limit of {} MiB", MAX_BYTES >> 20);
-        return Err(Unreadable { line: None, cause });
-    }
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes)?.into(),
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes)?.into(),
-        _ => Cow::Borrowed(str::from_utf8(bytes).map_err(|error| Unreadable {
-            line: Some(1 + count_lines(&bytes[..error.valid_up_to()])),
-            cause: "is not UTF-8 or UTF-16 text".to_owned(),
-        })?),
-    };
-    // Files that were joined with `cat` have a mark at the start of each part.
-    if text.contains('\u{FEFF}') {
-        return Ok(text.trim_start_matches('\u{FEFF}').replace("\n\u{FEFF}", "\n").into());
-    }
-    Ok(text)
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Unreadable> {
-    let (pairs, rest) = bytes.as_chunks();
-    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-    let broken = || Unreadable { line: None, cause: "is broken UTF-16 text".to_owned() };
-    text.ok().filter(|_| rest.is_empty()).ok_or_else(broken)
-}
-
-/// Text that may have been written unquoted, as `true` or `90`.
-pub(crate) struct Scalar(pub(crate) String);
-
-impl<'de> Deserialize<'de> for Scalar {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match Value::deserialize(input)? {
-            Value::String(text) => Ok(Self(text)),
-            value @ (Value::Bool(_) | Value::Number(_)) => Ok(Self(value.to_string())),
-            _ => Err(D::Error::custom("expected text or a number")),
-        }
-    }
-}
-
-/// Makes a manifest look as the API server would send it: no nulls, and text where text belongs.
-pub fn normalize(value: &mut Value) {
-    const HOLD_TEXT: [&str; 7] =
-        ["labels", "annotations", "nodeSelector", "requests", "limits", "command", "args"];
-    let as_text = |value: &mut Value| {
-        if value.is_boolean() || value.is_number() {
-            *value = value.to_string().into();
-        }
-    };
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(normalize),
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            for (name, field) in fields {
-                normalize(field);
-                match field {
-                    _ if name == "name" || name == "namespace" => as_text(field),
-                    _ if !HOLD_TEXT.contains(&name.as_str()) => {}
-                    Value::Array(items) => items.iter_mut().for_each(as_text),
-                    Value::Object(entries) => entries.values_mut().for_each(as_text),
-                    _ => {}
-                }
-            }
-        }
-        _ => {}
-    }
 }

@@ -1,0 +1,83 @@
+//! One container of a pod.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Map, Present, Restart};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container {
+    pub name: String,
+    pub image: String,
+    pub command: Vec<String>,
+    pub args: Vec<String>,
+    pub ports: Vec<Port>,
+    pub volume_mounts: Vec<Mount>,
+    pub resources: Resources,
+    pub security_context: ContainerSecurity,
+    pub lifecycle: Option<Lifecycle>,
+    pub liveness_probe: Present,
+    pub startup_probe: Present,
+    pub restart_policy: Option<Restart>,
+    pub termination_message_path: Option<String>,
+}
+
+impl Container {
+    pub fn argv(&self) -> impl Iterator<Item = &str> + Clone {
+        self.command.iter().chain(&self.args).map(String::as_str)
+    }
+
+    pub fn pre_stop(&self) -> Option<&Value> {
+        self.lifecycle.as_ref()?.pre_stop.as_ref()
+    }
+
+    /// Whether the kubelet may stop this container, preStop hook included, while the pod lives on.
+    pub fn can_be_stopped_alone(&self) -> bool {
+        self.liveness_probe.is_some()
+            || self.startup_probe.is_some()
+            || self.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.post_start.is_some())
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerSecurity {
+    pub allow_privilege_escalation: Option<bool>,
+    pub capabilities: Capabilities,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Capabilities {
+    pub add: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Port {
+    pub name: String,
+    pub container_port: i64,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Mount {
+    pub name: String,
+    pub mount_path: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    pub requests: Map,
+    pub limits: Map,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Lifecycle {
+    pub pre_stop: Option<Value>,
+    pub post_start: Present,
+    pub stop_signal: Option<String>,
+}

@@ -1,0 +1,66 @@
+//! What every object has: a name, labels, annotations and owners.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::Map;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    pub creation_timestamp: Option<Timestamp>,
+    pub deletion_timestamp: Option<Timestamp>,
+    pub deletion_grace_period_seconds: Option<u64>,
+    pub labels: Map,
+    pub annotations: Map,
+    pub owner_references: Vec<Owner>,
+}
+
+impl Meta {
+    /// The owner that manages this object.
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owner_references.iter().find(|owner| owner.controller)
+    }
+
+    /// The managing owner, if it is of this API group and kind. Others have a kind `Job` too.
+    pub fn controlled_by(&self, group: &str, kind: &str) -> Option<&Owner> {
+        self.controller().filter(|owner| owner.kind == kind && owner.group() == group)
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+}
+
+/// Whether `text` can be an object's name, and so is safe in a URL or a selector.
+pub fn is_name(text: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    text.len() <= 253
+        && text.starts_with(is_plain)
+        && text.chars().all(|c| is_plain(c) || "-.".contains(c))
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    pub controller: bool,
+}
+
+impl Owner {
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+}

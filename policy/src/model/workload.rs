@@ -1,0 +1,66 @@
+//! The objects that make pods.
+
+use serde::Deserialize;
+
+use super::{Meta, Pod};
+
+/// A Job, or a CronJob's template for one.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Job {
+    pub metadata: Meta,
+    pub spec: JobSpec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct JobSpec {
+    pub template: Pod,
+    pub parallelism: Option<i64>,
+    pub completions: Option<i64>,
+    pub backoff_limit: Option<i64>,
+    pub backoff_limit_per_index: Option<i64>,
+    pub active_deadline_seconds: Option<i64>,
+    pub ttl_seconds_after_finished: Option<i64>,
+    pub suspend: bool,
+    pub manual_selector: bool,
+    pub managed_by: Option<String>,
+}
+
+impl JobSpec {
+    /// Whether something other than Kubernetes' own Job controller runs this Job.
+    pub fn is_managed_elsewhere(&self) -> bool {
+        self.managed_by.as_ref().is_some_and(|name| name != "kubernetes.io/job-controller")
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct CronJob {
+    pub metadata: Meta,
+    pub spec: CronJobSpec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CronJobSpec {
+    pub job_template: Job,
+    pub concurrency_policy: String,
+    pub suspend: bool,
+}
+
+/// A Deployment, StatefulSet, DaemonSet or anything else that keeps pods of one template running.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Replicated {
+    pub metadata: Meta,
+    pub spec: ReplicatedSpec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ReplicatedSpec {
+    pub template: Pod,
+    pub replicas: Option<i64>,
+    pub paused: bool,
+}
