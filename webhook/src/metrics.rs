@@ -15,13 +15,39 @@ use prometheus_client::{
     registry::Registry,
 };
 
-const KINDS: [&str; 4] = ["pod", "job", "console", "other"];
-const RESULTS: [&str; 5] = ["patched", "unchanged", "audited", "refused", "error"];
+/// What a review is about: the label `kind`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Subject {
+    Pod,
+    Job,
+    Console,
+    Other,
+}
+
+/// What became of a review: the label `result`.
+#[derive(Clone, Copy)]
+pub(crate) enum Ending {
+    Patched,
+    Unchanged,
+    Audited,
+    Refused,
+    Error,
+}
+
+/// The label values, in the order of the variants.
+const SUBJECTS: [&str; 4] = ["pod", "job", "console", "other"];
+const ENDINGS: [&str; 5] = ["patched", "unchanged", "audited", "refused", "error"];
+
+impl Subject {
+    pub(crate) fn name(self) -> &'static str {
+        SUBJECTS[self as usize]
+    }
+}
 
 /// The webhook's metrics.
 #[derive(Clone, Debug)]
 pub struct Metrics {
-    admissions: Family<[(&'static str, &'static str); 2], Counter>,
+    admissions: [[Counter; ENDINGS.len()]; SUBJECTS.len()],
     duration: Histogram,
 }
 
@@ -29,21 +55,19 @@ impl Metrics {
     /// Registers the metrics, each series at zero so that the first increase is seen.
     pub fn register(registry: &mut Registry, serving: &Serving) -> Self {
         let duration = Histogram::new(exponential_buckets(0.000_05, 2.0, 16));
-        let metrics = Self { admissions: Family::default(), duration };
-        for (kind, result) in
-            KINDS.into_iter().flat_map(|kind| RESULTS.map(|result| (kind, result)))
-        {
-            metrics.admissions.get_or_create(&[("kind", kind), ("result", result)]).inc_by(0);
-        }
-        registry.register("lastcall_admissions", "Admission reviews", metrics.admissions.clone());
+        let family = Family::<[(&str, &str); 2], Counter>::default();
+        let admissions = SUBJECTS.map(|kind| {
+            ENDINGS.map(|result| family.get_or_create_owned(&[("kind", kind), ("result", result)]))
+        });
+        registry.register("lastcall_admissions", "Admission reviews", family);
         let help = "Time to answer a review, once its body has arrived";
-        registry.register("lastcall_admission_duration_seconds", help, metrics.duration.clone());
+        registry.register("lastcall_admission_duration_seconds", help, duration.clone());
         registry.register_collector(Box::new(Expiry(serving.clone())));
-        metrics
+        Self { admissions, duration }
     }
 
-    pub(crate) fn record(&self, kind: &'static str, result: &'static str, took: Duration) {
-        self.admissions.get_or_create(&[("kind", kind), ("result", result)]).inc();
+    pub(crate) fn record(&self, subject: Subject, ending: Ending, took: Duration) {
+        self.admissions[subject as usize][ending as usize].inc();
         self.duration.observe(took.as_secs_f64());
     }
 }

@@ -1,6 +1,6 @@
 //! JSON Patch operations, written so that each applies to the object it was made for.
 
-use lastcall_policy::model::Map;
+use lastcall_policy::{model::Map, pointer::step};
 use serde::Serialize;
 
 /// Room for the patch that adds the shim to a usual pod.
@@ -73,7 +73,7 @@ impl Patch {
         }
         for (key, value) in entries {
             if current.get(*key).is_none_or(|current| current != value) {
-                self.set(&entry_path(path, key), value);
+                self.set(&format!("{path}{}", step(key)), value);
             }
         }
     }
@@ -81,11 +81,7 @@ impl Patch {
     /// Removes a label or annotation, if it is there.
     pub(crate) fn remove_entry(&mut self, path: &str, current: &Map, key: &str) {
         if current.contains_key(key) {
-            self.remove(&entry_path(path, key));
+            self.remove(&format!("{path}{}", step(key)));
         }
     }
-}
-
-fn entry_path(path: &str, key: &str) -> String {
-    format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"))
 }

@@ -9,9 +9,7 @@ use lastcall_policy::{
 };
 use serde_json::json;
 
-use super::Answer;
-
-const ANNOTATIONS: &str = "/metadata/annotations";
+use super::{ANNOTATIONS, Answer};
 
 /// The answer for a console that `user` creates.
 pub fn create(job: &Job, user: &str, limits: &Consoles) -> Answer {
@@ -48,11 +46,8 @@ pub fn create(job: &Job, user: &str, limits: &Consoles) -> Answer {
 /// The answer for a change, by anyone but the controller, to a Job that is or was a console.
 pub fn update(old: &Job, new: &Job, limits: &Consoles) -> Answer {
     let changed = |key: &&str| old.metadata.annotation(key) != new.metadata.annotation(key);
-    let mut broken: Vec<String> = ([keys::CONSOLE_USER, keys::CONSOLE_POD, keys::OUTCOME]
-        .into_iter())
-    .filter(changed)
-    .map(|key| format!("only lastcall may change {key}"))
-    .collect();
+    let forged = [keys::CONSOLE_USER, keys::CONSOLE_POD, keys::OUTCOME].into_iter().filter(changed);
+    let mut broken: Vec<_> = forged.map(|key| format!("only lastcall may change {key}")).collect();
     let mut require = |holds: bool, rule: &str| broken.extend((!holds).then(|| rule.to_owned()));
     require(is_console(&old.metadata), "an existing Job cannot become a console; create a new one");
 

@@ -12,6 +12,8 @@ use lastcall_policy::{Plan, Problem, keys, model::Meta};
 pub use self::{job::job, pod::pod, reapply::reapplied};
 use crate::patch::Patch;
 
+const LABELS: &str = "/metadata/labels";
+const ANNOTATIONS: &str = "/metadata/annotations";
 /// The API server refuses an object whose annotations are larger.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
@@ -59,7 +61,7 @@ impl Answer {
     /// Starts the answer for a pod whose earlier plan no longer holds.
     fn unplanned(meta: &Meta, plan: &Plan) -> Self {
         let mut answer = Self::warning_of(&plan.problems);
-        (answer.patch).remove_entry("/metadata/annotations", &meta.annotations, keys::PLAN);
+        (answer.patch).remove_entry(ANNOTATIONS, &meta.annotations, keys::PLAN);
         answer
     }
 
@@ -73,9 +75,9 @@ impl Answer {
         }
         let mut answer = Self::warning_of(&plan.problems);
         let labels = [&[(keys::MANAGED, "true")], more_labels].concat();
-        answer.patch.set_entries("/metadata/labels", &meta.labels, &labels);
+        answer.patch.set_entries(LABELS, &meta.labels, &labels);
         let annotations = [(keys::PLAN, document.as_str())];
-        answer.patch.set_entries("/metadata/annotations", &meta.annotations, &annotations);
+        answer.patch.set_entries(ANNOTATIONS, &meta.annotations, &annotations);
 
         for container in plan.containers.iter().filter(|container| container.stopper.is_some()) {
             let who = if container.is_stopped_by_shim() { "shim" } else { "controller" };

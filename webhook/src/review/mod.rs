@@ -1,16 +1,16 @@
 //! The AdmissionReview that comes in.
 
+mod new_pod;
 mod reply;
 mod shape;
 
 use std::borrow::Cow;
 
-use lastcall_policy::model::Pod;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-pub(crate) use self::reply::reply;
 use self::shape::{MAX_DEPTH, MAX_VALUES};
+pub(crate) use self::{new_pod::NewPod, reply::reply};
 
 /// Why a body is not a review.
 #[derive(Debug, thiserror::Error)]
@@ -82,44 +82,4 @@ impl<'a> Review<'a> {
 fn read<T: DeserializeOwned>(object: Option<&RawValue>, name: &str) -> Result<T, String> {
     let object = object.ok_or_else(|| format!("the review has no {name}"))?;
     serde_json::from_str(object.get()).map_err(|cause| format!("cannot read the {name}: {cause}"))
-}
-
-/// The most frequent review, read in one pass where a [`Review`] would take two.
-#[derive(Deserialize)]
-pub(crate) struct NewPod<'a> {
-    pub(crate) uid: &'a str,
-    pub(crate) namespace: &'a str,
-    pub(crate) object: Pod,
-    #[serde(rename = "kind")]
-    _kind: PodKind,
-    #[serde(rename = "operation")]
-    _operation: Create,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "kind")]
-enum PodKind {
-    Pod {
-        #[serde(rename = "group")]
-        _group: Core,
-    },
-}
-
-#[derive(Deserialize)]
-enum Core {
-    #[serde(rename = "")]
-    Core,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-enum Create {
-    Create,
-}
-
-impl<'a> NewPod<'a> {
-    /// `None` for anything else. That costs little, since the kind comes before the object.
-    pub(crate) fn parse(text: &'a str) -> Option<Self> {
-        Some(serde_json::from_str::<Envelope<Self>>(text).ok()?.request)
-    }
 }

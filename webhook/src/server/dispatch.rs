@@ -3,12 +3,13 @@
 use lastcall_policy::{
     Mode, Source, check,
     console::is_console,
-    model::{CronJob, Job, Meta, Pod, Replicated},
+    model::{CronJob, Job, Pod, Replicated},
 };
 
 use super::Webhook;
 use crate::{
     admit::{self, Answer},
+    metrics::{Ending, Subject},
     review::Review,
     surroundings::Inherited,
 };
@@ -16,31 +17,31 @@ use crate::{
 /// An answer and the mode of its namespace, or why there is none.
 type Answered = Result<(Answer, Option<Mode>), String>;
 
-/// An answer, and the `kind` and `result` under which it is counted.
+/// An answer, and how it is counted.
 pub(super) struct Counted {
     pub(super) answer: Answer,
-    pub(super) kind: &'static str,
-    pub(super) result: &'static str,
+    pub(super) subject: Subject,
+    pub(super) ending: Ending,
 }
 
 impl Counted {
-    fn new(kind: &'static str, answer: Answer, mode: Option<Mode>) -> Self {
-        let (result, answer) = match mode {
-            Some(Mode::Audit) => ("audited", answer.audited()),
-            _ if answer.refusal.is_some() => ("refused", answer),
-            _ if answer.patch.is_empty() => ("unchanged", answer),
-            _ => ("patched", answer),
+    fn new(subject: Subject, answer: Answer, mode: Option<Mode>) -> Self {
+        let (ending, answer) = match mode {
+            Some(Mode::Audit) => (Ending::Audited, answer.audited()),
+            _ if answer.refusal.is_some() => (Ending::Refused, answer),
+            _ if answer.patch.is_empty() => (Ending::Unchanged, answer),
+            _ => (Ending::Patched, answer),
         };
-        Self { answer, kind, result }
+        Self { answer, subject, ending }
     }
 
     /// Admits the object unchanged if there is no answer.
-    fn admitting(kind: &'static str, namespace: &str, answered: Answered) -> Self {
+    fn admitting(subject: Subject, namespace: &str, answered: Answered) -> Self {
         match answered {
-            Ok((answer, mode)) => Self::new(kind, answer, mode),
+            Ok((answer, mode)) => Self::new(subject, answer, mode),
             Err(cause) => {
-                tracing::warn!(kind, ?namespace, ?cause, "admitted unchanged");
-                Self { answer: Answer::in_doubt(cause), kind, result: "error" }
+                tracing::warn!(kind = subject.name(), ?namespace, ?cause, "admitted unchanged");
+                Self { answer: Answer::in_doubt(cause), subject, ending: Ending::Error }
             }
         }
     }
@@ -49,33 +50,34 @@ impl Counted {
 impl Webhook {
     /// Answers `/mutate`, which admits everything.
     pub(super) async fn mutate(&self, review: &Review<'_>) -> Counted {
-        let kind = match (&*review.kind.group, &*review.kind.kind) {
-            ("", "Pod") => "pod",
-            ("batch", "Job") => "job",
-            _ => "other",
+        let subject = match (&*review.kind.group, &*review.kind.kind) {
+            ("", "Pod") => Subject::Pod,
+            ("batch", "Job") => Subject::Job,
+            _ => Subject::Other,
         };
-        let answered = match (kind, &*review.operation) {
-            ("pod", "CREATE") => {
-                async { self.pod(&review.namespace, review.object()?).await }.await
-            }
-            ("pod", "UPDATE") => reapplied(review).map(|answer| (answer, None)),
-            ("job", "CREATE") => self.job(review).await,
-            _ => self.warnings(review).map(|answer| (answer, None)),
-        };
-        Counted::admitting(kind, &review.namespace, answered)
+        Counted::admitting(subject, &review.namespace, self.answer(subject, review).await)
     }
 
     /// The same for a new pod that has been read already.
     pub(super) async fn new_pod(&self, namespace: &str, pod: Pod) -> Counted {
-        Counted::admitting("pod", namespace, self.pod(namespace, pod).await)
+        Counted::admitting(Subject::Pod, namespace, self.pod(namespace, pod).await)
     }
 
-    async fn inherited(&self, namespace: &str, meta: &Meta) -> Result<Inherited, String> {
-        self.surroundings.inherited(namespace, meta).await
+    async fn answer(&self, subject: Subject, review: &Review<'_>) -> Answered {
+        match (subject, &*review.operation) {
+            (Subject::Pod, "CREATE") => self.pod(&review.namespace, review.object()?).await,
+            // Needs no settings: it only keeps what the pod was given when it was created.
+            (Subject::Pod, "UPDATE") => {
+                Ok((admit::reapplied(&review.old_object()?, &review.object()?), None))
+            }
+            (Subject::Job, "CREATE") => self.job(review).await,
+            _ => Ok((self.warnings(review)?, None)),
+        }
     }
 
     async fn pod(&self, namespace: &str, pod: Pod) -> Answered {
-        let Inherited { mode, settings } = self.inherited(namespace, &pod.metadata).await?;
+        let Inherited { mode, settings } =
+            self.surroundings.inherited(namespace, &pod.metadata).await?;
         let answer = match mode {
             Some(_) => admit::pod(pod, &settings, &self.surroundings.config),
             None => Answer::warning_of(&settings.problems),
@@ -86,7 +88,8 @@ impl Webhook {
     async fn job(&self, review: &Review<'_>) -> Answered {
         let job: Job = review.object()?;
         let config = &self.surroundings.config;
-        let Inherited { mode, settings } = self.inherited(&review.namespace, &job.metadata).await?;
+        let Inherited { mode, settings } =
+            self.surroundings.inherited(&review.namespace, &job.metadata).await?;
         // In audit mode the console registration is not called, so its refusal is told here.
         let refusal = (mode == Some(Mode::Audit) && is_console(&job.metadata))
             .then(|| admit::console::create(&job, "", &config.consoles).refusal);
@@ -114,10 +117,12 @@ impl Webhook {
 
     /// Answers `/consoles`, which refuses on any doubt.
     pub(super) fn console(&self, review: &Review<'_>) -> Counted {
-        let kind = "console";
+        let subject = Subject::Console;
         match self.console_answer(review) {
-            Ok(answer) => Counted::new(kind, answer, None),
-            Err(cause) => Counted { answer: Answer::refusing(cause), kind, result: "error" },
+            Ok(answer) => Counted::new(subject, answer, None),
+            Err(cause) => {
+                Counted { answer: Answer::refusing(cause), subject, ending: Ending::Error }
+            }
         }
     }
 
@@ -132,9 +137,4 @@ impl Webhook {
             _ => Answer::default(),
         })
     }
-}
-
-/// Needs no settings: it only keeps what the pod was given when it was created.
-fn reapplied(review: &Review<'_>) -> Result<Answer, String> {
-    Ok(admit::reapplied(&review.old_object()?, &review.object()?))
 }

@@ -1,6 +1,9 @@
 //! The HTTP routes.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     Router,
@@ -18,6 +21,7 @@ use super::{
 };
 use crate::{
     admit::Answer,
+    metrics::{Ending, Subject},
     review::{self, Malformed, NewPod, Review, reply},
 };
 
@@ -51,7 +55,7 @@ async fn review(
 ) -> Result<Response, Refusal> {
     let webhook = &shared.webhook;
     let refuse = |refusal: Refusal| {
-        webhook.metrics.record("other", "error", std::time::Duration::ZERO);
+        webhook.metrics.record(Subject::Other, Ending::Error, Duration::ZERO);
         tracing::debug!(cause = ?refusal.1, "refused a request");
         refusal
     };
@@ -59,7 +63,7 @@ async fn review(
     let started = Instant::now();
     let (counted, reply) = (answer(webhook, &body.bytes, registration).await)
         .map_err(|cause| refuse((StatusCode::BAD_REQUEST, cause.to_string())))?;
-    webhook.metrics.record(counted.kind, counted.result, started.elapsed());
+    webhook.metrics.record(counted.subject, counted.ending, started.elapsed());
     Ok(json(reply))
 }
 
