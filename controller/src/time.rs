@@ -3,15 +3,11 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use lastcall_policy::duration::between;
 
 /// The moment that is `wait` later than `start`.
 pub(crate) fn after(start: Timestamp, wait: Duration) -> Timestamp {
     start.checked_add(wait).unwrap_or(Timestamp::MAX)
-}
-
-/// The time from `start` to `end`, or zero if that is negative.
-pub(crate) fn between(start: Timestamp, end: Timestamp) -> Duration {
-    end.duration_since(start).try_into().unwrap_or_default()
 }
 
 /// `first`, doubled `times` times, and at most `longest`.

@@ -61,8 +61,6 @@ topologySpreadConstraints:
 image: {{ include "lastcall.image" $root | quote }}
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 env:
-  - name: POD_NAMESPACE
-    valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
   - name: POD_NAME
     valueFrom: {fieldRef: {fieldPath: metadata.name}}
 startupProbe:

@@ -122,16 +122,16 @@ tests:
     input_series:
       - series: lastcall_errors_total{namespace="lastcall", source="watch", class="network"}
         values: 0 3x60
-      - series: lastcall_errors_total{namespace="lastcall", source="pod", class="refused"}
+      - series: lastcall_errors_total{namespace="lastcall", source="duty", class="refused"}
         values: 0x20 1+1x40
     alert_rule_test:
       - {eval_time: 19m, alertname: LastcallControllerErrors, exp_alerts: []}
       - eval_time: 40m
         alertname: LastcallControllerErrors
         exp_alerts:
-          - exp_labels: {severity: warning, namespace: lastcall, source: pod, class: refused}
+          - exp_labels: {severity: warning, namespace: lastcall, source: duty, class: refused}
             exp_annotations:
-              summary: "The controller's calls to the API server keep failing (pod: refused)."
+              summary: "The controller's calls to the API server keep failing (duty: refused)."
 
   - name: an object that recovers is quiet, but one that keeps failing is not
     interval: 1m

@@ -4,7 +4,8 @@ use std::fmt;
 
 use jiff::Timestamp;
 use lastcall_policy::{
-    Mode, Settings, duration,
+    Mode, Settings,
+    duration::{between, roughly},
     outcome::{Action, Outcome},
 };
 
@@ -12,7 +13,7 @@ use super::{Next, failure_target, first_that_applies};
 use crate::{
     engine::{Report, Turn},
     facts::{Container, Job, Obstacle, Placement, Pod},
-    time::{after, between, later_again},
+    time::{after, later_again},
     world::Namespace,
 };
 
@@ -162,10 +163,8 @@ pub(super) async fn run(turn: &Turn<'_>) -> Next {
     let Some(cause) = blocked.cause.filter(|_| due <= now) else {
         return Ok(Some(later_again(due, now)));
     };
-    let reason = format!(
-        "no work started within {}: {cause}",
-        duration::roughly(between(blocked.since, due))
-    );
+    let reason =
+        format!("no work started within {}: {cause}", roughly(between(blocked.since, due)));
     let message = format!("{} the Job, because {reason}", turn.tense("failed", "fail"));
     let outcome = Outcome::new(blocked.action, now, reason);
     let write = turn.api.patch_status(&job, failure_target(&outcome), &outcome);

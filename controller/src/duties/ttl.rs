@@ -3,13 +3,17 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use lastcall_policy::{duration, job::ttl, outcome::Action};
+use lastcall_policy::{
+    duration::{between, roughly, show},
+    job::ttl,
+    outcome::Action,
+};
 
 use super::{Next, first_that_applies};
 use crate::{
     engine::{Report, Turn},
     facts::Job,
-    time::{after, between},
+    time::after,
     world::Namespace,
 };
 
@@ -54,7 +58,7 @@ impl fmt::Display for Verdict {
         match *self {
             Self::Kept(reason) => write!(out, "not removed by the controller: {reason}"),
             Self::Expires { finished, due } => {
-                write!(out, "removed {} after it finished", duration::show(between(finished, due)))
+                write!(out, "removed {} after it finished", show(between(finished, due)))
             }
         }
     }
@@ -75,7 +79,7 @@ pub(super) async fn run(turn: &Turn<'_>) -> Next {
     if turn.must_queue(&turn.removals, due) {
         return Ok(None);
     }
-    let (verb, age) = (turn.tense("removed", "remove"), duration::roughly(between(finished, now)));
+    let (verb, age) = (turn.tense("removed", "remove"), roughly(between(finished, now)));
     let message = format!("{verb} the Job and its pods, because it finished {age} ago");
     turn.act(Report::new(Action::JobRemoved, &job, message), turn.api.delete(&job)).await?;
     Ok(None)

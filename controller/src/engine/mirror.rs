@@ -35,7 +35,7 @@ impl Mirror for Namespaces {
         let meta: Meta = metadata(json).ok()?;
         let mut new = Namespace::new(&meta, term.config, Timestamp::now());
         let (uid, mut world) = (new.uid.clone(), term.world.borrow_mut());
-        let target = new.target_of(Kind::Namespace, &uid)?;
+        let target = new.itself();
         let Some(mode) = new.mode else {
             let mode = if term.config.audit { Mode::Audit } else { Mode::Enforce };
             complain(term, &target, mode, label_problem(&meta).as_slice());

@@ -4,80 +4,28 @@ use std::{
     cell::RefCell,
     collections::{HashMap, VecDeque},
     convert::Infallible,
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::Hash,
     time::Duration,
 };
 
 use jiff::Timestamp;
-use lastcall_policy::{Mode, outcome::Action};
-use serde_json::{Value, json};
+use lastcall_policy::Mode;
+use serde_json::Value;
 use tokio::{
     sync::Notify,
     time::{Instant, sleep},
 };
 
-use super::Metrics;
+use super::{Metrics, Report, report::digest};
 use crate::{
-    api::{Api, Class, Error, Kind, Target},
-    facts::Console,
-    time::{after, backoff, stamp},
+    api::{Api, Class, Error, Kind},
+    time::{after, backoff},
 };
 
 /// Kubernetes keeps an Event for an hour. What is still true after that may be said again.
 const MEMORY: Duration = Duration::from_secs(3700);
 /// Beyond this many unsent Events, new ones are only logged and counted.
 const OUTBOX_SIZE: usize = 1000;
-
-/// Something to say about an object.
-pub(crate) struct Report {
-    pub(crate) action: Action,
-    pub(crate) target: Target,
-    pub(crate) message: String,
-    /// Reports with the same one are the same report, however their messages differ.
-    pub(crate) identity: u64,
-    /// The console that it is about, and the command's exit code.
-    pub(crate) console: Option<(Box<Console>, Option<i32>)>,
-}
-
-impl Report {
-    pub(crate) fn new(action: Action, target: &Target, message: String) -> Self {
-        // Messages quote users and container runtimes, and are printed on terminals.
-        let message = message.replace(char::is_control, " ");
-        Self {
-            action,
-            target: target.clone(),
-            message,
-            identity: digest((action, &target.uid)),
-            console: None,
-        }
-    }
-
-    /// Tells this report from others of the same action about the same object.
-    pub(crate) fn on(self, occasion: impl Hash) -> Self {
-        Self { identity: digest((self.identity, occasion)), ..self }
-    }
-
-    fn is_routine(&self) -> bool {
-        use Action::{
-            ConsoleEnded, ConsoleOpened, ConsoleStarted, JobRemoved, SavePruned, SidecarsStopped,
-        };
-        matches!(
-            self.action,
-            SidecarsStopped
-                | JobRemoved
-                | SavePruned
-                | ConsoleOpened
-                | ConsoleStarted
-                | ConsoleEnded
-        )
-    }
-}
-
-fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
 
 pub(crate) struct Reporter {
     api: Api,
@@ -103,7 +51,7 @@ impl Reporter {
     /// Reports now. An Event that cannot be stored is tried again later.
     pub(super) async fn report(&self, report: Report, mode: Mode) {
         if self.record(&report, mode) {
-            let event = self.event(&report, mode);
+            let event = report.event(mode, &self.instance);
             if self.send(&event).await.is_err_and(|error| is_passing(&error)) {
                 self.put_off(event);
             }
@@ -112,7 +60,7 @@ impl Reporter {
 
     /// Reports only if the Event can be stored.
     pub(super) async fn announce(&self, report: Report, mode: Mode) -> Result<(), Error> {
-        self.send(&self.event(&report, mode)).await?;
+        self.send(&report.event(mode, &self.instance)).await?;
         self.record(&report, mode);
         Ok(())
     }
@@ -120,7 +68,7 @@ impl Reporter {
     /// Reports without waiting for the Event.
     pub(super) fn post(&self, report: &Report, mode: Mode) {
         if self.record(report, mode) {
-            self.put_off(self.event(report, mode));
+            self.put_off(report.event(mode, &self.instance));
         }
     }
 
@@ -161,50 +109,12 @@ impl Reporter {
 
     /// Logs and counts a report, unless it has been already.
     fn record(&self, report: &Report, mode: Mode) -> bool {
-        if !self.remember(digest((report.identity, mode))) {
+        if !self.remember(report.identity_in(mode)) {
             return false;
         }
         self.metrics.actions(report.action, mode).inc();
-        let console = report.console.as_ref().map(|(console, _)| console);
-        tracing::info!(
-            action = report.action.name(),
-            mode = mode.name(),
-            kind = report.target.kind.name(),
-            namespace = report.target.namespace,
-            name = report.target.name,
-            user = console.map(|console| &*console.user),
-            reason = console.map(|console| &*console.reason),
-            command = console.map(|console| &*console.command),
-            exit_code = report.console.as_ref().and_then(|(_, code)| *code),
-            "{}",
-            report.message,
-        );
+        report.log(mode);
         true
-    }
-
-    /// Its name comes from its identity, so that a new leader's repeat is refused as a duplicate.
-    fn event(&self, report: &Report, mode: Mode) -> Value {
-        let (target, now) = (&report.target, stamp(Timestamp::now()));
-        let name = format!("{}.{:016x}", target.stem(200), digest((report.identity, mode)));
-        json!({
-            "metadata": {"name": name, "namespace": target.namespace},
-            "involvedObject": {
-                "apiVersion": target.kind.api_version(),
-                "kind": target.kind.name(),
-                "namespace": target.namespace,
-                "name": target.name,
-                "uid": target.uid,
-            },
-            "type": if report.is_routine() { "Normal" } else { "Warning" },
-            "reason": report.action.reason(),
-            "message": report.message,
-            "source": {"component": "lastcall"},
-            "reportingComponent": "lastcall",
-            "reportingInstance": self.instance,
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        })
     }
 
     async fn send(&self, event: &Value) -> Result<(), Error> {

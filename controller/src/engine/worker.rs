@@ -4,17 +4,14 @@ use std::{convert::Infallible, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
-use lastcall_policy::outcome::Action;
+use lastcall_policy::{duration::between, outcome::Action};
 use tokio::time::{Instant, sleep_until};
 
 use super::{
     Report, Term, Turn,
     queue::{Finish, PERSISTENT, Ticket},
 };
-use crate::{
-    api::{Class, Error},
-    time::between,
-};
+use crate::api::{Class, Error};
 
 /// How often the gauges are refreshed.
 const TICK: Duration = Duration::from_secs(1);

@@ -3,13 +3,12 @@
 use std::{fmt, time::Duration};
 
 use jiff::Timestamp;
-use lastcall_policy::{Config, model, roles::Identity, undo};
+use lastcall_policy::{Config, duration::between, model, roles::Identity, undo};
 
 use super::{
     excerpt,
     wire::{ContainerStatus, StateDetail},
 };
-use crate::time::between;
 
 /// The kubelet's reasons for waiting that blame an image or the container's configuration.
 const BLOCKING: [&str; 9] = [

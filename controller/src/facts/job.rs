@@ -1,21 +1,13 @@
-//! Jobs, consoles among them, and CronJobs.
-
-use std::time::Duration;
+//! Jobs.
 
 use jiff::Timestamp;
-use lastcall_policy::{
-    Config, Plan, Settings, check,
-    console::is_console,
-    job::has_keeper,
-    keys, model,
-    outcome::{Action, Outcome},
-};
+use lastcall_policy::{Config, Settings, check, console::is_console, job::has_keeper, model};
 
 use super::{
-    Facts, Head, Uid, excerpt,
+    Console, Facts, Head, excerpt,
     wire::{Condition, JobStatus, Object},
 };
-use crate::{api::Kind, time::after};
+use crate::api::Kind;
 
 /// A Job.
 #[derive(Clone, Debug)]
@@ -53,23 +45,6 @@ pub struct End {
     pub failure: Option<Box<str>>,
     /// When it became Complete or Failed. Until then its pods are still being stopped.
     pub finished: Option<Timestamp>,
-}
-
-/// A console.
-#[derive(Clone, Debug)]
-pub struct Console {
-    /// Who opened it.
-    pub user: Box<str>,
-    /// Why.
-    pub reason: Box<str>,
-    /// What it runs, as a JSON array for each main container.
-    pub command: Box<str>,
-    /// The one pod that may run.
-    pub claim: Option<Uid>,
-    /// When its time is up.
-    pub deadline: Option<Timestamp>,
-    /// What the controller last recorded.
-    pub outcome: Option<Outcome>,
 }
 
 impl Facts for Job {
@@ -125,63 +100,5 @@ impl End {
             finished: either("Complete", "Failed")
                 .and_then(|condition| condition.last_transition_time),
         })
-    }
-}
-
-impl Console {
-    /// Whether its end has been recorded.
-    pub fn is_over(&self) -> bool {
-        let last = self.outcome.as_ref().map(|outcome| outcome.action);
-        matches!(last, Some(Action::ConsoleEnded | Action::ConsoleAborted))
-    }
-
-    fn of(job: &model::Job, status: &JobStatus, settings: &Settings, config: &Config) -> Self {
-        let (meta, template) = (&job.metadata, &job.spec.template);
-        let plan = Plan::new(template, settings, config);
-        let commands: Vec<String> = (template.spec.containers.iter())
-            .filter(|container| {
-                plan.left_alone.is_some() || plan.mains().any(|main| main == container.name)
-            })
-            .map(|main| serde_json::Value::from_iter(main.argv()).to_string())
-            .collect();
-        let timeout = job
-            .spec
-            .active_deadline_seconds
-            .map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
-        Self {
-            user: meta.annotation(keys::CONSOLE_USER).unwrap_or_default().into(),
-            reason: meta.annotation(keys::REASON).unwrap_or_default().into(),
-            command: commands.join(" ").into(),
-            claim: meta.annotation(keys::CONSOLE_POD).map(Uid::from),
-            deadline: status.start_time.zip(timeout).map(|(start, timeout)| after(start, timeout)),
-            outcome: Outcome::of(meta),
-        }
-    }
-}
-
-/// A CronJob.
-#[derive(Clone, Debug)]
-pub struct CronJob {
-    /// What is kept of every object. The settings are those on the CronJob itself.
-    pub head: Head,
-    /// Whether an unfinished Job keeps its next run from starting.
-    pub waits_for_its_job: bool,
-}
-
-impl Facts for CronJob {
-    const KIND: Kind = Kind::CronJob;
-
-    fn read(json: &str, config: &Config) -> serde_json::Result<Self> {
-        let cron_job: model::CronJob = serde_json::from_str(json)?;
-        let (meta, spec) = (&cron_job.metadata, &cron_job.spec);
-        let settings = Settings::read(meta, lastcall_policy::Source::CronJob);
-        Ok(Self {
-            head: Head::new(meta, settings, check::cron_job(&cron_job, config)),
-            waits_for_its_job: spec.concurrency_policy == "Forbid" && !spec.suspend,
-        })
-    }
-
-    fn head(&self) -> &Head {
-        &self.head
     }
 }

@@ -1,6 +1,8 @@
 //! The little that is kept of each object. A cluster has many thousands, so every field counts.
 
+mod console;
 mod container;
+mod cron_job;
 mod deployment;
 mod job;
 mod pod;
@@ -12,9 +14,11 @@ use jiff::Timestamp;
 use lastcall_policy::{Config, Problem, Settings, model::Meta};
 
 pub use self::{
+    console::Console,
     container::{Container, Exit, State},
+    cron_job::CronJob,
     deployment::{Deployment, ReplicaSet},
-    job::{Console, CronJob, End, Job},
+    job::{End, Job},
     pod::{Obstacle, Phase, Placement, Pod, Requests},
 };
 use crate::api::Kind;

@@ -1,5 +1,7 @@
 //! What is known of a cluster: the facts of each namespace, and how they relate.
 
+mod address;
+mod inheritance;
 pub(crate) mod live;
 mod store;
 mod warnings;
@@ -8,10 +10,12 @@ use std::{collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
 use lastcall_policy::{Config, Mode, Settings, model::Meta};
-use serde::Deserialize;
 
 pub use self::store::Store;
-pub(crate) use self::warnings::Warnings;
+pub(crate) use self::{
+    address::{Address, metadata},
+    warnings::Warnings,
+};
 use crate::{
     api::{Kind, Target},
     facts::{CronJob, Deployment, Facts, Head, Job, Pod, ReplicaSet, Uid},
@@ -99,70 +103,33 @@ impl Namespace {
         }
     }
 
-    /// The known version of an object, or the namespace itself, to write to or report on.
-    pub(crate) fn target_of(&self, kind: Kind, uid: &str) -> Option<Target> {
-        let (name, version) = match kind {
-            Kind::Namespace => (&*self.name, ""),
-            _ => self.head(kind, uid).map(|head| (&*head.name, &*head.version))?,
-        };
-        let namespace = self.name.to_string();
-        Some(Target {
-            kind,
-            namespace,
-            name: name.into(),
-            uid: uid.into(),
-            version: version.into(),
-        })
+    /// The known version of an object, to write to or report on.
+    pub(crate) fn target<T: Facts>(&self, object: &T) -> Target {
+        self.target_with(T::KIND, object.head())
     }
 
-    pub(crate) fn target<T: Facts>(&self, object: &T) -> Target {
-        let head = object.head();
+    /// The same for an object, or the namespace itself, that is known by its UID.
+    pub(crate) fn target_of(&self, kind: Kind, uid: &str) -> Option<Target> {
+        match kind {
+            Kind::Namespace => Some(self.itself()),
+            _ => Some(self.target_with(kind, self.head(kind, uid)?)),
+        }
+    }
+
+    /// The namespace, to report on. It is never written to, so it needs no version.
+    pub(crate) fn itself(&self) -> Target {
+        let (name, uid) = (self.name.to_string(), self.uid.to_string());
+        Target { kind: Kind::Namespace, namespace: name.clone(), name, uid, version: String::new() }
+    }
+
+    fn target_with(&self, kind: Kind, head: &Head) -> Target {
         Target {
-            kind: T::KIND,
+            kind,
             namespace: self.name.to_string(),
             name: head.name.to_string(),
             uid: head.uid.to_string(),
             version: head.version.to_string(),
         }
-    }
-
-    /// A pod's settings. Its Job's beat its own, which a running workload could have changed.
-    ///
-    /// `None` while one of its owners has not been seen, since that one might opt out.
-    pub fn settings_of_pod(&self, pod: &Pod) -> Option<Settings> {
-        let [job, cron_job] = match pod.head.owner(Kind::Job) {
-            Some(job) => self.lineage(self.jobs.get(job)?)?,
-            None => [None, None],
-        };
-        Some(self.layered([job, cron_job, Some(&pod.head)]))
-    }
-
-    /// The settings of a pod whose Job is gone.
-    pub(crate) fn settings_of_orphan(&self, pod: &Pod) -> Settings {
-        self.layered([Some(&pod.head)])
-    }
-
-    /// A Job's settings. `None` while its CronJob has not been seen.
-    pub fn settings_of_job(&self, job: &Job) -> Option<Settings> {
-        Some(self.layered(self.lineage(job)?))
-    }
-
-    /// A Deployment's settings.
-    pub fn settings_of_deployment(&self, deployment: &Deployment) -> Settings {
-        self.layered([Some(&deployment.head)])
-    }
-
-    fn lineage<'a>(&'a self, job: &'a Job) -> Option<[Option<&'a Head>; 2]> {
-        let cron_job = match job.head.owner(Kind::CronJob) {
-            Some(uid) => Some(&self.cron_jobs.get(uid)?.head),
-            None => None,
-        };
-        Some([Some(&job.head), cron_job])
-    }
-
-    fn layered<const N: usize>(&self, heads: [Option<&Head>; N]) -> Settings {
-        let own = heads.into_iter().filter_map(|head| head?.settings.as_deref());
-        own.chain([&*self.settings]).fold(Settings::default(), Settings::over)
     }
 }
 
@@ -181,28 +148,3 @@ macro_rules! kept {
     )*};
 }
 kept!(Pod => pods, Job => jobs, CronJob => cron_jobs, ReplicaSet => replica_sets, Deployment => deployments);
-
-/// Which object some JSON is. It is cheap to read, and most objects need no more.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Address<'a> {
-    pub(crate) namespace: &'a str,
-    pub(crate) name: std::borrow::Cow<'a, str>,
-    pub(crate) uid: &'a str,
-    pub(crate) resource_version: &'a str,
-}
-
-impl<'a> Address<'a> {
-    pub(crate) fn of(json: &'a str) -> Self {
-        metadata(json).unwrap_or_default()
-    }
-}
-
-/// The metadata in an object's JSON.
-pub(crate) fn metadata<'a, M: Deserialize<'a>>(json: &'a str) -> serde_json::Result<M> {
-    #[derive(Deserialize)]
-    struct Object<M> {
-        metadata: M,
-    }
-    serde_json::from_str::<Object<M>>(json).map(|object| object.metadata)
-}

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{TIME_RAN_OUT, Verdict, blames_a_pod, decide, pods};
 use crate::{
-    api::{Kind, Target, recording, unless_gone},
+    api::{Error, Kind, Target, recording, unless_gone},
     duties::{Next, failure_target},
     engine::{Report, Turn},
     facts::{Console, End, Job, Uid, excerpt},
@@ -60,23 +60,14 @@ pub(in crate::duties) async fn run(turn: &Turn<'_>) -> Next {
             turn.api.patch(&pod, json!({"spec": {"schedulingGates": gates}})).await?;
         }
         Verdict::End { exit_code, reason } => {
-            turn.report(report(
-                Action::ConsoleEnded,
-                &job,
-                &console,
-                &format!("ended: {reason}"),
-                exit_code,
-            ))
-            .await;
+            turn.report(ended(&job, &console, &reason, exit_code)).await;
             let outcome = Outcome::new(Action::ConsoleEnded, now, reason);
-            if outcome.reason == TIME_RAN_OUT && end.is_none() {
-                // This write can beat Kubernetes' own, which would then blame the deleted pod.
-                let mut status = failure_target(&outcome);
-                status["conditions"][0]["reason"] = json!("DeadlineExceeded");
-                turn.api.patch_status(&job, status, &outcome).await?;
-            } else {
-                turn.api.patch(&job, recording(&outcome)).await?;
-            }
+            turn.api.patch(&job, recording(&outcome)).await?;
+        }
+        Verdict::TimedOut => {
+            turn.report(ended(&job, &console, TIME_RAN_OUT, None)).await;
+            let outcome = Outcome::new(Action::ConsoleEnded, now, TIME_RAN_OUT.to_owned());
+            record(turn, &job, end.is_none().then(|| overdue_status(&outcome)), &outcome).await?;
         }
         Verdict::Abort(reason) => {
             let live = turn.read_live(&job).await?;
@@ -86,10 +77,7 @@ pub(in crate::duties) async fn run(turn: &Turn<'_>) -> Next {
             let what = format!("aborted, so that it cannot run again: {reason}");
             turn.report(report(Action::ConsoleAborted, &job, &console, &what, None)).await;
             let outcome = Outcome::new(Action::ConsoleAborted, now, reason);
-            match abort_status(end.as_ref(), &outcome) {
-                Some(status) => turn.api.patch_status(&job, status, &outcome).await?,
-                None => turn.api.patch(&job, recording(&outcome)).await?,
-            }
+            record(turn, &job, abort_status(end.as_ref(), &outcome), &outcome).await?;
         }
         Verdict::Clear(uids) => {
             for pod in uids.iter().filter_map(pod) {
@@ -98,6 +86,26 @@ pub(in crate::duties) async fn run(turn: &Turn<'_>) -> Next {
         }
     }
     Ok(None)
+}
+
+/// Writes the outcome, and with it the status if that is to change.
+async fn record(
+    turn: &Turn<'_>,
+    job: &Target,
+    status: Option<Value>,
+    outcome: &Outcome,
+) -> Result<(), Error> {
+    match status {
+        Some(status) => turn.api.patch_status(job, status, outcome).await,
+        None => turn.api.patch(job, recording(outcome)).await,
+    }
+}
+
+/// This write can beat Kubernetes' own, which would then blame the deleted pod.
+fn overdue_status(outcome: &Outcome) -> Value {
+    let mut status = failure_target(outcome);
+    status["conditions"][0]["reason"] = json!("DeadlineExceeded");
+    status
 }
 
 /// What makes the Job fail with the abort's cause, unless it has a result that says as much.
@@ -119,9 +127,8 @@ async fn deleted(turn: &Turn<'_>, job: &Job, target: &Target) -> Next {
         return Ok(None);
     };
     let last_word = match turn.look(|namespace| decide(job, namespace, Timestamp::now())) {
-        Some(Verdict::End { exit_code, reason }) => {
-            report(Action::ConsoleEnded, target, console, &format!("ended: {reason}"), exit_code)
-        }
+        Some(Verdict::End { exit_code, reason }) => ended(target, console, &reason, exit_code),
+        Some(Verdict::TimedOut) => ended(target, console, TIME_RAN_OUT, None),
         _ => report(Action::ConsoleAborted, target, console, "aborted: its Job was deleted", None),
     };
     if console.outcome.is_none() {
@@ -153,6 +160,10 @@ pub(in crate::duties) async fn remove_stray_pod(turn: &Turn<'_>) -> Next {
         turn.act(Report::new(Action::ConsoleAborted, &pod, message), turn.api.delete(&pod)).await?;
     }
     Ok(None)
+}
+
+fn ended(job: &Target, console: &Console, reason: &str, exit_code: Option<i32>) -> Report {
+    report(Action::ConsoleEnded, job, console, &format!("ended: {reason}"), exit_code)
 }
 
 fn report(

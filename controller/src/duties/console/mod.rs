@@ -39,6 +39,8 @@ pub enum Verdict {
         /// How it ended.
         reason: String,
     },
+    /// Record that its time ran out.
+    TimedOut,
     /// Fail it, for this reason.
     Abort(String),
     /// Delete the pods that it has left after an abort.
@@ -126,7 +128,7 @@ fn claimed(
     // At the deadline, Kubernetes deletes the pod first and says why afterwards.
     let is_overdue = job.end.is_none() && console.deadline.is_some_and(|deadline| deadline <= now);
     let lost = |how: &str| {
-        if is_overdue { timed_out() } else { Verdict::Abort(format!("its pod was {how}")) }
+        if is_overdue { Verdict::TimedOut } else { Verdict::Abort(format!("its pod was {how}")) }
     };
     match pod {
         _ if job.is_suspended => Verdict::Abort("it was suspended".to_owned()),
@@ -161,7 +163,7 @@ fn result_of(job: &Job) -> Option<Verdict> {
             exit_code: Some(0),
             reason: "the command ended with exit code 0".to_owned(),
         }),
-        Some(failure) if failure.starts_with("DeadlineExceeded") => Some(timed_out()),
+        Some(failure) if failure.starts_with("DeadlineExceeded") => Some(Verdict::TimedOut),
         Some(failure) if blames_a_pod(failure) => None,
         Some(failure) => Some(Verdict::Abort(format!("its Job failed with {failure}"))),
     }
@@ -169,10 +171,6 @@ fn result_of(job: &Job) -> Option<Verdict> {
 
 fn blames_a_pod(failure: &str) -> bool {
     failure.starts_with("BackoffLimitExceeded") || failure.starts_with("PodFailurePolicy")
-}
-
-fn timed_out() -> Verdict {
-    Verdict::End { exit_code: None, reason: TIME_RAN_OUT.to_owned() }
 }
 
 impl fmt::Display for Verdict {
@@ -184,6 +182,7 @@ impl fmt::Display for Verdict {
             Self::Waiting => write!(out, "waiting for its pod to be created"),
             Self::Running => write!(out, "started; no other pod will be"),
             Self::End { reason, .. } | Self::Over(reason) => write!(out, "over: {reason}"),
+            Self::TimedOut => write!(out, "over: {TIME_RAN_OUT}"),
             Self::Abort(reason) => write!(out, "to be aborted: {reason}"),
             Self::Clear(_) => write!(out, "aborted; its pods are being deleted"),
         }

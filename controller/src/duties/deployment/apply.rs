@@ -8,13 +8,7 @@ use lastcall_policy::{
 };
 
 use super::{Verdict, case::Case, clean_up::clean_up, decide, marks};
-use crate::{
-    api::recording,
-    duties::Next,
-    engine::Turn,
-    saves,
-    time::{between, later_again},
-};
+use crate::{api::recording, duties::Next, engine::Turn, saves, time::later_again};
 
 pub(in crate::duties) async fn run(turn: &Turn<'_>) -> Next {
     let now = Timestamp::now();
@@ -76,7 +70,7 @@ async fn warn(turn: &Turn<'_>, case: &Case, now: Timestamp) -> Next {
         turn.api.patch(&case.target, recording(&outcome)).await?;
         return Ok(None);
     }
-    let (verb, wait) = (case.to_do(), duration::roughly(between(now, failure.due)));
+    let (verb, wait) = (case.to_do(), duration::roughly(duration::between(now, failure.due)));
     let message = format!(
         "the Deployment is failing, and lastcall will {verb} in {wait} unless it recovers: {failure}"
     );

@@ -73,16 +73,22 @@ fn a_console_that_loses_its_pod_or_gets_another_is_aborted() {
 #[test]
 fn a_command_that_ended_by_itself_is_no_abort_whatever_happens_to_its_pod() {
     for (job, pods, code) in [
-        (claimed(), vec![started("p", exited(3, 9))], Some(3)),
-        (claimed(), vec![started("p", exited(3, 9)).with(deleted(10))], Some(3)),
-        (claimed().with(condition("Complete", "", 10)), vec![], Some(0)),
-        (claimed().with(condition("Failed", "DeadlineExceeded", 10)), vec![], None),
-        (claimed().with(json!({"spec": {"activeDeadlineSeconds": 100}})), vec![], None),
+        (claimed(), vec![started("p", exited(3, 9))], 3),
+        (claimed(), vec![started("p", exited(3, 9)).with(deleted(10))], 3),
+        (claimed().with(condition("Complete", "", 10)), vec![], 0),
     ] {
         let verdict = verdict(job, pods);
         assert!(
-            matches!(verdict, Verdict::End { exit_code, .. } if exit_code == code),
+            matches!(verdict, Verdict::End { exit_code, .. } if exit_code == Some(code)),
             "{verdict:?}"
         );
+    }
+}
+
+#[test]
+fn a_pod_that_goes_at_the_deadline_is_a_timeout_and_no_abort() {
+    let overdue = json!({"spec": {"activeDeadlineSeconds": 100}});
+    for change in [condition("Failed", "DeadlineExceeded", 10), overdue] {
+        assert_eq!(verdict(claimed().with(change), vec![]), Verdict::TimedOut);
     }
 }

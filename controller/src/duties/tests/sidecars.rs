@@ -48,12 +48,18 @@ fn no_other_pod_is_ended() {
         done().with(json!({"metadata": {"deletionTimestamp": at(10)}})),
         done().with(json!({"metadata": {"labels": {"tekton.dev/taskRun": "x"}}})),
         done().with(json!({"status": {"phase": "Failed"}})),
-        done().with(owned_by("Job", "unseen")),
         done().labelled("enabled", "false"),
         done().annotated("main-containers", "main,mian"),
     ] {
         assert_eq!(ending(pod.clone(), None), None, "{pod}");
     }
+}
+
+#[test]
+fn a_pod_whose_job_is_gone_is_first_left_to_kubernetes() {
+    let pod = || beside_proxy(exited(0, 9)).with(owned_by("Job", "j"));
+    assert_eq!(ending(pod(), None), Some(("Succeeded", at(19))));
+    assert_eq!(ending(pod(), Some(object("j").with(owned_by("CronJob", "unseen")))), None);
 }
 
 #[test]

@@ -3,65 +3,24 @@
 //! Its state is a ConfigMap, so it survives restarts, and deleting that is the reset. An action is
 //! counted before it is taken, so a crash can make the count too high but never too low.
 
+mod state;
+
 use std::{convert::Infallible, time::Duration};
 
 use jiff::Timestamp;
 use kube::Client;
 use lastcall_policy::{config, duration};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{Mutex, MutexGuard};
 
+pub use self::state::{Entry, State};
 use crate::{
     Home, Metrics,
     api::{Api, Error, Kind, Target, unless_gone},
-    time::after,
 };
 
 /// How soon a reset is noticed.
 pub(crate) const POLL: Duration = Duration::from_secs(5);
-const KEY: &str = "state.json";
-const VERSION: u32 = 1;
-
-/// What the ConfigMap holds.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct State {
-    version: u32,
-    /// Whether cleanup has stopped.
-    pub open: bool,
-    /// The latest destructive actions, oldest first.
-    pub actions: Vec<Entry>,
-}
-
-/// One destructive action.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct Entry {
-    /// When.
-    pub at: Timestamp,
-    /// On which Deployment, as `NAMESPACE/NAME`.
-    pub deployment: String,
-}
-
-impl State {
-    /// What cannot be read counts as open.
-    fn of(config_map: Option<&Value>) -> Self {
-        let stored = config_map
-            .and_then(|object| serde_json::from_str::<Self>(object["data"][KEY].as_str()?).ok());
-        (stored.filter(|state| state.version == VERSION)).unwrap_or(Self {
-            version: VERSION,
-            open: config_map.is_some(),
-            actions: Vec::new(),
-        })
-    }
-
-    fn counting(&self, entry: Entry, limits: config::Breaker) -> Self {
-        let mut actions = self.actions.clone();
-        actions.retain(|earlier| entry.at < after(earlier.at, limits.window));
-        actions.push(entry);
-        Self { version: VERSION, open: actions.len() >= limits.limit, actions }
-    }
-}
 
 /// Reads the breaker in the ConfigMap `name`.
 pub async fn read(client: Client, namespace: &str, name: &str) -> Result<State, Error> {
@@ -172,47 +131,6 @@ impl Locked<'_> {
 
     async fn store(&self, stored: Option<Value>, state: &State) -> Result<Value, Error> {
         let Breaker { api, home, .. } = self.breaker;
-        let data = json!({KEY: serde_json::to_string(state)?});
-        home.store(api, Kind::ConfigMap, &home.breaker, stored, ("data", data)).await
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn stored(text: &str) -> State {
-        State::of(Some(&json!({"data": {KEY: text}})))
-    }
-
-    #[test]
-    fn format_1_opens_and_is_what_is_written() {
-        let text = r#"{"version":1,"open":false,"actions":[{"at":"2026-01-02T03:04:05Z","deployment":"shop/worker"}]}"#;
-        assert_eq!(serde_json::to_string(&stored(text)).unwrap(), text);
-    }
-
-    #[test]
-    fn a_missing_state_is_closed_and_an_unreadable_one_is_open() {
-        assert!(!State::of(None).open);
-        assert!(stored("{").open);
-        assert!(stored(r#"{"version":2,"open":false,"actions":[]}"#).open);
-    }
-
-    #[test]
-    fn it_opens_with_the_fifth_action_in_ten_minutes() {
-        let is_open_after = |minutes: &[i64]| {
-            let entries = minutes.iter().map(|minute| Entry {
-                at: Timestamp::from_second(minute * 60).unwrap(),
-                deployment: String::new(),
-            });
-            entries
-                .fold(State::of(None), |state, entry| {
-                    state.counting(entry, config::Breaker::default())
-                })
-                .open
-        };
-        assert!(!is_open_after(&[0, 1, 2, 3]));
-        assert!(is_open_after(&[0, 1, 2, 3, 9]));
-        assert!(!is_open_after(&[0, 1, 2, 3, 10]));
+        home.store(api, Kind::ConfigMap, &home.breaker, stored, ("data", state.to_data()?)).await
     }
 }

@@ -1,23 +1,18 @@
 //! Ends a pod whose work is over while a sidecar runs on, or has never started.
 
+mod apply;
+
 use std::{fmt, time::Duration};
 
 use jiff::Timestamp;
-use kube::api::ListParams;
-use lastcall_policy::{
-    LeftAlone, Settings,
-    model::Restart,
-    outcome::{Action, Outcome},
-};
-use serde_json::json;
+use lastcall_policy::{LeftAlone, Settings, model::Restart};
 
-use super::Next;
+pub(super) use self::apply::run;
 use crate::{
-    api::{Error, Kind},
-    engine::{Report, Turn},
-    facts::{Container, Exit, Phase, Pod, State},
-    time::{after, doubled, later_again},
-    world::{Address, Namespace},
+    api::Kind,
+    facts::{Container, Exit, Phase, Pod, State, Uid},
+    time::{after, doubled},
+    world::Namespace,
 };
 
 /// An exit's time is cut to the second, so a wait that counts from it could be this much short.
@@ -57,11 +52,24 @@ pub struct Held {
     pub due: Timestamp,
     /// How many times it has been told to end already.
     pub attempts: u32,
+    /// Its Job, if that seems to have been deleted. It is looked for once more before the pod is ended.
+    pub lost_job: Option<Uid>,
 }
 
 /// What to do about `pod`.
 pub fn decide(pod: &Pod, namespace: &Namespace) -> Verdict {
-    namespace.settings_of_pod(pod).map_or(Verdict::OwnerUnseen, |settings| judge(pod, &settings))
+    if let Some(settings) = namespace.settings_of_pod(pod) {
+        return judge(pod, &settings);
+    }
+    let lost_job = pod.head.owner(Kind::Job).filter(|job| namespace.jobs.get(job).is_none());
+    match judge(pod, &namespace.settings_of_orphan(pod)) {
+        Verdict::Held(held) if lost_job.is_some() => Verdict::Held(Held {
+            due: held.due.max(after(held.since, COLLECTING)),
+            lost_job: lost_job.cloned(),
+            ..held
+        }),
+        _ => Verdict::OwnerUnseen,
+    }
 }
 
 fn judge(pod: &Pod, settings: &Settings) -> Verdict {
@@ -103,6 +111,7 @@ fn judge(pod: &Pod, settings: &Settings) -> Verdict {
             .map(|(name, exit)| (name.to_owned(), exit)),
         due: pod.told_to_end.map_or(after(since, wait), repeat),
         attempts,
+        lost_job: None,
     })
 }
 
@@ -147,54 +156,9 @@ impl fmt::Display for Verdict {
             Self::Working(mains) => write!(out, "waiting for {} to finish", mains.join(", ")),
             Self::Ending => write!(out, "no sidecar holds it"),
             Self::Held(held) => {
-                write!(out, "{}, and only {} holds it", held.result(), held.sidecars.join(", "))
+                write!(out, "{}, and only {} holds it", held.result(), held.sidecars.join(", "))?;
+                held.lost_job.iter().try_for_each(|_| write!(out, "; its Job is not to be found"))
             }
         }
     }
-}
-
-pub(super) async fn run(turn: &Turn<'_>) -> Next {
-    let seen = turn.look(|namespace| {
-        let pod = namespace.pods.get(turn.uid())?;
-        let unseen_job = pod.head.owner(Kind::Job).filter(|job| namespace.jobs.get(job).is_none());
-        let verdict = match unseen_job {
-            Some(_) => judge(pod, &namespace.settings_of_orphan(pod)),
-            None => decide(pod, namespace),
-        };
-        Some((verdict, namespace.target(pod), unseen_job.cloned()))
-    });
-    let Some((Verdict::Held(mut held), pod, unseen_job)) = seen else {
-        return Ok(None);
-    };
-    if unseen_job.is_some() {
-        held.due = held.due.max(after(held.since, COLLECTING));
-    }
-    let now = Timestamp::now();
-    if now < held.due {
-        return Ok(Some(held.due));
-    }
-    if held.attempts == 0 && turn.must_queue(&turn.releases, held.due) {
-        return Ok(None);
-    }
-    if let Some(job) = unseen_job
-        && exists(turn, &job).await?
-    {
-        return Ok(Some(later_again(held.due, now)));
-    }
-    let (verb, sidecars) = (turn.tense("stopped", "stop"), held.sidecars.join(", "));
-    let message = format!("{verb} {sidecars}, because {}", held.result());
-    let mut outcome = Outcome::new(Action::SidecarsStopped, now, message.clone());
-    outcome.attempt = Some(held.attempts.saturating_add(1));
-    // The phase alone would be put back: only the changed annotation makes the kubelet read it.
-    let write = turn.api.patch_status(&pod, json!({"phase": held.phase()}), &outcome);
-    turn.act(Report::new(outcome.action, &pod, message), write).await?;
-    Ok(None)
-}
-
-/// Whether the Job of this UID exists, which its watch may only be slow to show.
-async fn exists(turn: &Turn<'_>, job: &str) -> Result<bool, Error> {
-    let mut is_listed = false;
-    let each = |json: &str| is_listed |= Address::of(json).uid == job;
-    turn.api.list(Kind::Job, Some(turn.namespace()), ListParams::default(), each).await?;
-    Ok(is_listed)
 }
