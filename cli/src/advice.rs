@@ -2,7 +2,12 @@
 
 use kube::config::KubeconfigError;
 
-/// Whether the API server refused for lack of a right.
+/// Whether RBAC refused. A quota or an admission webhook also answers 403, with a cause of its own.
+pub fn lacks_a_right(error: &kube::Error) -> bool {
+    is_forbidden(error) && cause_of(error).contains("\" cannot ")
+}
+
+/// Whether the API server answered 403.
 pub fn is_forbidden(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if status.code == 403)
 }
@@ -47,10 +52,7 @@ fn next_step(error: &kube::Error) -> Option<&'static str> {
     match error {
         kube::Error::Api(status) if status.code == 401 => Some(LOG_IN),
         kube::Error::Auth(_) => Some(LOG_IN),
-        // A quota or an admission webhook also answers 403, with a cause of its own.
-        kube::Error::Api(status)
-            if is_forbidden(error) && status.message.contains("\" cannot ") =>
-        {
+        _ if lacks_a_right(error) => {
             Some("Ask for that right, or choose another namespace with -n.")
         }
         kube::Error::Service(_) | kube::Error::HyperError(_) => {

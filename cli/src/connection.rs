@@ -7,7 +7,8 @@ use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
-use lastcall_policy::model::is_name;
+
+use crate::names::name;
 
 /// Which cluster to talk to.
 #[derive(Clone, Debug, clap::Args)]
@@ -24,20 +25,20 @@ pub struct Connection {
     pub kubeconfig: Option<PathBuf>,
 }
 
-/// Reads an object's name, which will go into a URL.
-pub fn name(text: &str) -> Result<String, String> {
-    let wrong = "a name holds only lowercase letters, digits, '-' and '.'";
-    is_name(text).then(|| text.to_owned()).ok_or_else(|| wrong.to_owned())
-}
-
 impl Connection {
     /// A client whose default namespace is the chosen one.
     pub async fn client(&self) -> anyhow::Result<Client> {
         Ok(Client::try_from(self.config().await?)?)
     }
 
-    /// What [`Self::client`] is made from.
-    pub async fn config(&self) -> anyhow::Result<Config> {
+    /// The same for a caller that decides by itself whether to send a request again.
+    pub async fn client_without_retries(&self) -> anyhow::Result<Client> {
+        let mut config = self.config().await?;
+        config.default_retry = false;
+        Ok(Client::try_from(config)?)
+    }
+
+    async fn config(&self) -> anyhow::Result<Config> {
         let options =
             KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let mut config = match (&self.kubeconfig, &self.context) {

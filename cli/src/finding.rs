@@ -1,6 +1,6 @@
 //! The controller's verdicts, with what lastcall does about each and when.
 
-use std::{fmt::Display, time::Duration};
+use std::fmt::Display;
 
 use jiff::Timestamp;
 use lastcall_controller::{
@@ -8,7 +8,11 @@ use lastcall_controller::{
     facts::{Facts, Job},
     world::Namespace,
 };
-use lastcall_policy::{Mode, duration::roughly, settings::Cleanup};
+use lastcall_policy::{
+    Mode,
+    duration::{between, roughly},
+    settings::Cleanup,
+};
 use serde::Serialize;
 
 use crate::{output::listed, release::Search};
@@ -44,11 +48,6 @@ pub struct Judge<'a> {
     pub namespace: &'a Namespace,
     pub search: &'a Search,
     pub now: Timestamp,
-}
-
-/// The time from `start` to `end`, or zero if that is negative.
-pub fn between(start: Timestamp, end: Timestamp) -> Duration {
-    end.duration_since(start).try_into().unwrap_or_default()
 }
 
 impl Judge<'_> {

@@ -3,7 +3,7 @@
 use lastcall_policy::{Settings, Source, keys, model::Container};
 use serde::Serialize;
 
-use crate::console::shell_word;
+use crate::terminal::shell_word;
 
 /// Words in the names and images of containers that serve another container.
 const HELPERS: &str = "agent cloudsql collector dind envoy exporter filebeat fluent fluentbit \

@@ -6,6 +6,7 @@ mod console;
 mod explain;
 mod finding;
 mod hint;
+mod names;
 mod output;
 mod release;
 mod restore;

@@ -8,7 +8,8 @@ use lastcall_controller::restore::{self, Refusal, Restorable};
 use lastcall_policy::{duration, outcome::Action};
 
 use crate::{
-    connection::{Connection, name},
+    connection::Connection,
+    names::name_of,
     output::{self, Format, counted},
     terminal,
 };
@@ -25,7 +26,7 @@ Exit codes: 0 on success, 2 if nothing was restored.";
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
     /// The Deployment. Without it, lists what can be restored
-    #[arg(value_name = "deployment/NAME", value_parser = deployment)]
+    #[arg(value_name = "deployment/NAME", value_parser = |text: &str| name_of("deployment", text))]
     deployment: Option<String>,
     /// The form of the list
     #[arg(
@@ -37,14 +38,6 @@ pub struct Args {
         conflicts_with = "deployment"
     )]
     output: Format,
-}
-
-fn deployment(text: &str) -> Result<String, String> {
-    let (kind, own) = text.split_once('/').unwrap_or(("deployment", text));
-    match kind.to_ascii_lowercase().trim_end_matches(".apps") {
-        "deployment" | "deployments" | "deploy" => name(own),
-        _ => Err("only a Deployment can be restored".to_owned()),
-    }
 }
 
 /// Restores one Deployment, or lists those that can be.
@@ -72,7 +65,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
 
 fn print_list(found: &[Restorable], namespace: &str, format: Format) -> anyhow::Result<()> {
     let row = |item: &Restorable| {
-        let ago = Timestamp::now().duration_since(item.at).try_into().unwrap_or_default();
+        let ago = duration::between(item.at, Timestamp::now());
         let was =
             if item.action == Action::DeploymentDeleted { "deleted" } else { "scaled to zero" };
         [

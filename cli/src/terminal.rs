@@ -21,6 +21,16 @@ pub fn plain_lines(text: &str) -> String {
     text.split('\n').map(plain).collect::<Vec<_>>().join("\n")
 }
 
+/// `word` as a shell would need it typed.
+pub fn shell_word(word: &str) -> String {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_./:=@,+%".contains(c);
+    if !word.is_empty() && word.chars().all(is_safe) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
 /// Writes to standard output. A reader that has gone, as `head` does, is no error.
 pub fn print(text: &str) -> io::Result<()> {
     let mut out = io::stdout().lock();

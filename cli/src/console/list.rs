@@ -6,10 +6,10 @@ use kube::{Api, ResourceExt, api::ListParams};
 use lastcall_policy::{duration, keys};
 
 use super::{
-    Cluster, explained, say, shell_word,
+    Cluster, explained, say,
     state::{Console, End, State},
 };
-use crate::terminal;
+use crate::terminal::{self, shell_word};
 
 /// Of a reason or a command. The Job has all of it.
 const LONGEST_CELL: usize = 60;
@@ -59,7 +59,7 @@ fn row(console: &Console) -> [String; 7] {
     };
     let user = (console.annotation(keys::CONSOLE_USER)).filter(|_| console.is_guarded());
     let created = console.job.creation_timestamp().map(|time| time.0);
-    let age = created.and_then(|time| Timestamp::now().duration_since(time).try_into().ok());
+    let age = created.map(|time| duration::between(time, Timestamp::now()));
     let containers = console.template().containers.iter();
     let command: Vec<_> = (containers.filter(|container| container.name == console.main))
         .flat_map(|main| main.argv())

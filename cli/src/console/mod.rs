@@ -1,9 +1,11 @@
 //! `lastcall console`: run a command in the cluster at most once, and stay with it.
 //!
-//! A console is a Job. [`job`] builds it, [`open`] has it admitted, [`state`] reads how it is
+//! A console is a Job. [`job`] builds it, [`admission`] has it admitted, [`state`] reads how it is
 //! doing, and [`follow`] shows its output until it ends. The guarantee itself is kept by the webhook
 //! and the controller, so nothing here needs to stay connected.
 
+mod admission;
+mod cluster;
 mod follow;
 mod job;
 mod list;
@@ -12,20 +14,15 @@ mod session;
 mod source;
 mod state;
 mod stop;
-mod transcript;
 mod tty;
+mod watcher;
 
 use std::{io::Write, process::ExitCode};
 
-use anyhow::{Context, anyhow, ensure};
-use k8s_openapi::api::batch::v1::Job;
-use kube::{Api, Client};
+use anyhow::ensure;
 
-use self::state::Console;
-use crate::{
-    connection::{self, Connection},
-    terminal::plain_lines,
-};
+use self::cluster::{Cluster, explained};
+use crate::{connection::Connection, names::name_of, terminal::plain_lines};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -80,9 +77,7 @@ enum Action {
 
 /// Takes a name as kubectl prints it too.
 fn name(text: &str) -> Result<String, String> {
-    let mut kinds = ["job/", "jobs/", "job.batch/"].into_iter();
-    let bare = kinds.find_map(|kind| text.strip_prefix(kind));
-    connection::name(bare.unwrap_or(text))
+    name_of("job", text)
 }
 
 /// Runs `lastcall console`.
@@ -105,91 +100,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     Ok(ExitCode::SUCCESS)
 }
 
-/// The chosen namespace of the chosen cluster.
-struct Cluster {
-    client: Client,
-    /// The flags that choose them again, for commands that the user is told to run.
-    flags: String,
-}
-
-impl Cluster {
-    async fn connect(connection: &Connection) -> anyhow::Result<Self> {
-        let mut config = connection.config().await?;
-        // A create that timed out may have happened, and must not be sent again.
-        config.default_retry = false;
-        let kubeconfig = connection.kubeconfig.as_ref();
-        let flags = [
-            ("--namespace", Some(config.default_namespace.clone())),
-            ("--context", connection.context.clone()),
-            ("--kubeconfig", kubeconfig.map(|p| p.display().to_string())),
-        ];
-        let flags = (flags.iter())
-            .filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(value.as_ref()?))));
-        Ok(Self { flags: flags.collect::<Vec<_>>().join(" "), client: Client::try_from(config)? })
-    }
-
-    fn namespace(&self) -> &str {
-        self.client.default_namespace()
-    }
-
-    fn api<K>(&self) -> Api<K>
-    where
-        K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>,
-    {
-        Api::default_namespaced(self.client.clone())
-    }
-
-    /// `lastcall console WORDS`, ready to be pasted.
-    fn command(&self, words: &str) -> String {
-        format!("lastcall console {words} {}", self.flags)
-    }
-
-    /// The console that the user named.
-    async fn console(&self, name: &str) -> anyhow::Result<Console> {
-        let job = self.api::<Job>().get_opt(name).await.map_err(explained)?;
-        let job = job.with_context(|| {
-            let (namespace, list) = (self.namespace(), self.command("list"));
-            format!("there is no console {name} in namespace {namespace}; see `{list}`")
-        })?;
-        let console = Console::read(self, job).await.map_err(explained)?;
-        ensure!(
-            console.is_labelled(),
-            "job/{name} is not a console: it lacks the label lastcall.dev/console=true"
-        );
-        Ok(console)
-    }
-}
-
-/// The API server's own words, and what to do about them.
-fn explained(error: kube::Error) -> anyhow::Error {
-    let kube::Error::Api(status) = error else {
-        let error = anyhow::Error::from(error);
-        return anyhow!("cannot reach the cluster: {}", error.root_cause());
-    };
-    let message = &status.message;
-    if message.contains("failed calling webhook \"consoles.lastcall.dev\"") {
-        anyhow!(
-            "lastcall's webhook does not answer, and no console can be opened or changed without it. \
-             Try again, or see `lastcall status`.\n{message}"
-        )
-    } else if status.is_forbidden() && message.contains(" cannot ") {
-        anyhow!("{message}\nAsk for the Role in lastcall's examples/console-role.yaml.")
-    } else {
-        anyhow!("{message}")
-    }
-}
-
 /// Tells the user something, apart from the command's output. The terminal may be gone.
 fn say(text: &str) {
     let _ = writeln!(std::io::stderr(), "lastcall: {}", plain_lines(text));
-}
-
-/// `word` as a shell would need it typed.
-pub fn shell_word(word: &str) -> String {
-    let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_./:=@,+%".contains(c);
-    if !word.is_empty() && word.chars().all(is_safe) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
 }

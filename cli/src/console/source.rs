@@ -18,7 +18,7 @@ use lastcall_policy::problem::{hint, quoted};
 use serde_json::Value;
 
 use super::{Cluster, explained, job::Magnet};
-use crate::connection;
+use crate::names;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
@@ -39,19 +39,17 @@ impl FromStr for Source {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (kind, name) = text.split_once('/').ok_or("write KIND/NAME, such as deployment/web")?;
-        let kind = kind.to_ascii_lowercase();
-        let bare = kind.trim_end_matches(".apps").trim_end_matches(".batch");
-        let kind = match bare {
-            "deployment" | "deployments" | "deploy" => Kind::Deployment,
-            "statefulset" | "statefulsets" | "sts" => Kind::StatefulSet,
-            "cronjob" | "cronjobs" | "cj" => Kind::CronJob,
+        let kind = match names::kind(kind) {
+            Some("deployment") => Kind::Deployment,
+            Some("statefulset") => Kind::StatefulSet,
+            Some("cronjob") => Kind::CronJob,
             _ => {
-                let hint = hint(bare, ["deployment", "statefulset", "cronjob"]);
-                let kind = quoted(bare);
+                let hint = hint(kind, ["deployment", "statefulset", "cronjob"]);
+                let kind = quoted(kind);
                 return Err(format!("{kind} is not deployment, statefulset or cronjob{hint}"));
             }
         };
-        let name = connection::name(name)?;
+        let name = names::name(name)?;
         Ok(Self { kind, name })
     }
 }
@@ -115,15 +113,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reads_kinds_as_kubectl_does() {
-        for (text, meant) in [
-            ("deploy/web", "deployment/web"),
-            ("Deployment.apps/web", "deployment/web"),
-            ("sts/db", "statefulset/db"),
-            ("cronjobs.batch/a.b", "cronjob/a.b"),
-        ] {
-            assert_eq!(text.parse::<Source>().unwrap().to_string(), meant);
-        }
+    fn takes_only_a_workload_of_a_known_kind() {
+        assert_eq!("sts/db".parse::<Source>().unwrap().to_string(), "statefulset/db");
         for text in ["web", "pod/web", "deploy/", "deploy/../secrets/x"] {
             assert!(text.parse::<Source>().is_err(), "{text}");
         }

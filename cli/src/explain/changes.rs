@@ -1,6 +1,10 @@
 //! `--diff`: runs the webhook's own admission on a workload.
 
-use lastcall_policy::{Config, Settings, console::is_console, model::Job};
+use lastcall_policy::{
+    Config, Settings,
+    console::is_console,
+    model::{Job, Owner},
+};
 use lastcall_webhook::admit::{self, Answer};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -36,7 +40,7 @@ pub fn of(
 fn as_created(job: &Job, at: &str) -> Job {
     let mut job = job.clone();
     if !at.is_empty() {
-        let owner = lastcall_policy::model::Owner { controller: true, ..Default::default() };
+        let owner = Owner { controller: true, ..Default::default() };
         job.metadata.owner_references.push(owner);
     }
     job

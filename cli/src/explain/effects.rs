@@ -10,7 +10,7 @@ use lastcall_policy::{
 };
 
 use super::workload::{Holder, Workload};
-use crate::output::listed;
+use crate::output::{counted, listed};
 
 /// Whether lastcall acts in a namespace.
 pub fn in_namespace(name: &str, mode: Option<Mode>, config: &Config) -> String {
@@ -139,6 +139,6 @@ pub fn on_deployment(workload: &Workload<'_>, settings: &Settings, config: &Conf
          restarted more than {}.",
         by_rule.unwrap_or_default(),
         show(settings.failed_for()),
-        crate::output::counted(settings.max_restarts() as usize, "time"),
+        counted(settings.max_restarts() as usize, "time"),
     )]
 }

@@ -1,17 +1,18 @@
 //! Asks the policy about a workload, as the webhook and the controller do.
 
 use lastcall_policy::{
-    Config, LeftAlone, Plan, Problem, Settings, Source, console,
+    Config, LeftAlone, Plan, Settings, Source, keys,
     model::{Meta, Pod, Restart},
     plan::Stopper,
-    problem::quoted,
-    roles::{self, Identity, Role},
+    roles::{self, Role},
     scope, undo,
 };
 
 use super::{
     effects,
-    object::{Fault, Object, step},
+    fault::Fault,
+    lint::{console_conflicts, locate},
+    object::Object,
     report::{Container, Explanation},
     workload::{Holder, Workload},
 };
@@ -87,7 +88,7 @@ fn as_admitted(plan: &mut Plan, pod: &Pod) {
 /// Explains a Namespace, if it has anything to do with lastcall.
 pub fn of_namespace(object: &Object, meta: &Meta, config: &Config) -> Option<Explanation> {
     let settings = Settings::read(meta, Source::Namespace);
-    let is_labelled = meta.label(lastcall_policy::keys::ENABLED).is_some();
+    let is_labelled = meta.label(keys::ENABLED).is_some();
     let problems = scope::label_problem(meta).into_iter();
     let place = || [("/metadata".to_owned(), meta)].into_iter();
     (is_labelled || !settings.is_empty()).then(|| Explanation {
@@ -113,14 +114,10 @@ fn applies(key: &str, workload: &Workload<'_>, plan: &Plan) -> bool {
 
 fn containers(pod: &Pod, plan: &Plan, settings: &Settings, config: &Config) -> Vec<Container> {
     let spec = &pod.spec;
-    let identities: Vec<_> = (spec.containers.iter())
-        .map(|container| Identity::of(container, &config.catalogue))
-        .collect();
     // A pod that is left alone has no container plans, but its roles are still worth knowing.
-    let roles = roles::assign(identities.iter(), settings);
-    let mut containers: Vec<_> = (identities.iter().zip(roles))
-        .map(|(identity, role)| Container {
-            name: identity.name.clone(),
+    let mut containers: Vec<_> = roles::in_pod(spec, settings, &config.catalogue)
+        .map(|(container, role)| Container {
+            name: container.name.clone(),
             role: role.name(),
             why: role.to_string(),
             ..Container::default()
@@ -152,42 +149,6 @@ fn hint(pod: &Pod, plan: &Plan, settings: &Settings) -> Option<Hint> {
         .collect();
     let leaves_a_main = likely.len() < plan.mains().count();
     Hint::new(likely, settings).filter(|_| leaves_a_main)
-}
-
-fn console_conflicts(workload: &Workload<'_>, config: &Config) -> Vec<Fault> {
-    let is_console = |meta: &Meta| config.duties.consoles && console::is_console(meta);
-    let Some((at, job)) = (workload.job.as_ref()).filter(|(_, job)| is_console(&job.metadata))
-    else {
-        return Vec::new();
-    };
-    let fault = |conflict: String| {
-        let field = step(conflict.split(' ').next().unwrap_or_default());
-        let message = format!("this console would be refused: {conflict}");
-        workload.object.fault(&format!("{at}/spec{field}"), message)
-    };
-    let conflicts = console::conflicts(job, true, &config.consoles);
-    conflicts.into_iter().map(fault).collect()
-}
-
-/// Points at the label or annotation that a problem is about.
-fn locate<'a>(
-    problem: &Problem,
-    object: &Object,
-    metadata: impl Iterator<Item = (String, &'a Meta)>,
-) -> Fault {
-    let message = problem.to_string();
-    let mut candidates = Vec::new();
-    for (at, meta) in metadata {
-        for (field, map) in [("labels", &meta.labels), ("annotations", &meta.annotations)] {
-            for (key, value) in map.iter().filter(|(key, _)| problem.is_about(key)) {
-                let is_quoted = message.contains(&quoted(value));
-                candidates.push((is_quoted, format!("{at}/{field}{}", step(key))));
-            }
-        }
-    }
-    // Of equal candidates the last wins, as the innermost setting does.
-    let best = candidates.into_iter().max_by_key(|(is_quoted, _)| *is_quoted);
-    object.fault(&best.map(|(_, at)| at).unwrap_or_default(), message)
 }
 
 /// Explains an object whose pods are all left alone, whatever it holds.

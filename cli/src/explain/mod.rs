@@ -3,7 +3,9 @@
 mod changes;
 mod effects;
 mod explanation;
+mod fault;
 mod files;
+mod lint;
 mod live;
 mod object;
 mod offline;
@@ -11,6 +13,7 @@ mod progress;
 mod report;
 mod target;
 mod text;
+mod values;
 mod workload;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -57,7 +60,7 @@ pub struct Args {
 /// Prints the explanation.
 pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     let report = if args.target.is_empty() {
-        let config = args.config.as_deref().map(files::config).transpose()?;
+        let config = args.config.as_deref().map(values::config).transpose()?;
         offline::explain(&args.filename, &config.unwrap_or_default(), args.diff)
     } else {
         let target = Target::parse(&args.target).map_err(anyhow::Error::msg)?;

@@ -2,38 +2,16 @@
 
 use std::{cell::OnceCell, fmt, rc::Rc};
 
-use lastcall_policy::{documents, outline::Outline};
-use serde::{Serialize, de::DeserializeOwned};
+use lastcall_policy::{
+    documents,
+    outline::Outline,
+    pointer::{keys, step},
+};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
-/// Something wrong, and where.
-#[derive(Debug, Serialize)]
-pub struct Fault {
-    pub file: Option<String>,
-    pub line: Option<u64>,
-    pub message: String,
-}
-
-impl Fault {
-    /// A fault of a whole file.
-    pub fn of_file(file: &str, message: impl fmt::Display) -> Self {
-        Self { file: Some(file.to_owned()), line: None, message: message.to_string() }
-    }
-}
-
-/// `FILE:LINE: MESSAGE`, the form that editors and CI systems link.
-impl fmt::Display for Fault {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.file, self.line) {
-            (Some(file), Some(line)) => write!(out, "{file}:{line}: {}", self.message),
-            (Some(file), None) => write!(out, "{file}: {}", self.message),
-            (None, _) => out.write_str(&self.message),
-        }
-    }
-}
-
-impl std::error::Error for Fault {}
+use super::fault::Fault;
 
 struct File {
     name: String,
@@ -151,8 +129,7 @@ impl Object {
                 other => step(&other.to_string()),
             });
             let at = format!("{pointer}{}", steps.collect::<String>());
-            let field = at.trim_start_matches('/').replace('/', ".");
-            let field = field.replace("~1", "/");
+            let field = keys(&at).collect::<Vec<_>>().join(".");
             let fault = self.fault(&at, format!("{field}: {}", error.inner()));
             match &self.place {
                 Some(place) => place.file.with_advice(fault),
@@ -178,9 +155,4 @@ impl File {
         }
         fault
     }
-}
-
-/// A key as one step of a JSON pointer.
-pub fn step(key: &str) -> String {
-    format!("/{}", key.replace('~', "~0").replace('/', "~1"))
 }

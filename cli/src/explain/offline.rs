@@ -9,8 +9,9 @@ use lastcall_policy::{
 
 use super::{
     changes, explanation,
+    fault::Fault,
     files::Input,
-    object::{Fault, Object},
+    object::Object,
     report::{Explanation, Report},
     workload::{Holder, Workload, workflow_engine},
 };

@@ -4,7 +4,7 @@ use lastcall_policy::settings::Stated;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::object::{Fault, Object};
+use super::{fault::Fault, object::Object};
 use crate::{finding::Finding, hint::Hint};
 
 /// The answer to one run.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use lastcall_controller::api::Kind;
 
-use crate::connection;
+use crate::names;
 
 /// One live object, as the user named it.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,14 +18,11 @@ impl Target {
     pub fn parse(words: &[String]) -> Result<Self, String> {
         let text = words.join("/");
         let (kind, name) = text.split_once('/').unwrap_or((&text, ""));
-        let is_group = |rest: &str| matches!(rest.rsplit('.').next(), Some("batch" | "apps"));
-        let qualified = kind.split_once('.').filter(|(_, rest)| is_group(rest));
-        let resource = qualified.map_or(kind, |(resource, _)| resource);
-        let kind = match resource.to_ascii_lowercase().trim_end_matches('s') {
-            "pod" | "po" => Kind::Pod,
-            "job" => Kind::Job,
-            "cronjob" | "cj" => Kind::CronJob,
-            "deployment" | "deploy" => Kind::Deployment,
+        let kind = match names::kind(kind) {
+            Some("pod") => Kind::Pod,
+            Some("job") => Kind::Job,
+            Some("cronjob") => Kind::CronJob,
+            Some("deployment") => Kind::Deployment,
             _ => {
                 return Err(format!(
                     "{text:?} is not pod/NAME, job/NAME, cronjob/NAME or deployment/NAME\n\
@@ -37,7 +34,7 @@ impl Target {
         if name.is_empty() {
             return Err(format!("name one, as in {}/NAME", singular(kind)));
         }
-        let name = connection::name(name).map_err(|cause| format!("{name:?}: {cause}"))?;
+        let name = names::name(name).map_err(|cause| format!("{name:?}: {cause}"))?;
         Ok(Self { kind, name })
     }
 }
@@ -62,15 +59,9 @@ mod tests {
     }
 
     #[test]
-    fn takes_kubectls_spellings() {
-        for (text, meant) in [
-            ("job.batch/a.b", "job/a.b"),
-            ("Jobs a", "job/a"),
-            ("po/a", "pod/a"),
-            ("cj/a", "cronjob/a"),
-            ("deployments.v1.apps/a", "deployment/a"),
-        ] {
-            assert_eq!(parsed(text).as_deref(), Ok(meant));
+    fn takes_one_word_or_two() {
+        for text in ["cronjob/a.b", "cj a.b"] {
+            assert_eq!(parsed(text).as_deref(), Ok("cronjob/a.b"));
         }
     }
 

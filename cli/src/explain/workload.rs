@@ -3,10 +3,11 @@
 use lastcall_policy::{
     LeftAlone, Settings, Source,
     model::{Job, Meta, Pod, Restart},
+    pointer::step,
 };
 use serde_json::Value;
 
-use super::object::{Fault, Object, step};
+use super::{fault::Fault, object::Object};
 
 /// The API groups that the kinds below are in, or once were.
 const BUILT_IN: [&str; 4] = ["", "batch", "apps", "extensions"];

@@ -7,7 +7,7 @@ use lastcall_policy::duration;
 use prometheus_client::registry::Registry;
 
 use super::{Common, probes};
-use crate::connection::{Connection, name};
+use crate::{connection::Connection, names::name};
 
 /// The flags of `lastcall controller`.
 #[derive(Debug, clap::Args)]
@@ -32,7 +32,8 @@ pub struct Args {
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     args.common.start_logging();
     let mut stop = std::pin::pin!(super::stop_signal()?);
-    let (config, client) = (args.common.config()?, super::client(connection).await?);
+    // The controller backs off for each object alone.
+    let (config, client) = (args.common.config()?, connection.client_without_retries().await?);
 
     let mut registry = Registry::default();
     let (metrics, health) = (Metrics::register(&mut registry), Health::new(args.stall_timeout));

@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-use crate::connection::{Connection, name};
+use crate::names::name;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum LogFormat {
@@ -75,13 +75,6 @@ impl Common {
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
-}
-
-/// A client that leaves retries to its callers, which back off for each object alone.
-async fn client(connection: &Connection) -> anyhow::Result<Client> {
-    let mut config = connection.config().await?;
-    config.default_retry = false;
-    Ok(Client::try_from(config)?)
 }
 
 /// Resolves at the first SIGTERM or SIGINT after this call.

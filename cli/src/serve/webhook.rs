@@ -13,7 +13,7 @@ use prometheus_client::registry::Registry;
 use tokio::sync::watch;
 
 use super::{Common, probes};
-use crate::connection::{Connection, name};
+use crate::{connection::Connection, names::name};
 
 /// The flags of `lastcall webhook`.
 #[derive(Debug, clap::Args)]
@@ -53,7 +53,8 @@ pub struct Args {
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     args.common.start_logging();
     let stop = super::stop_signal()?;
-    let client = if args.standalone { None } else { Some(super::client(connection).await?) };
+    let client =
+        if args.standalone { None } else { Some(connection.client_without_retries().await?) };
     let surroundings = Arc::new(Surroundings::new(args.common.config()?, client.clone()));
     let (serving, mut registry) = (Serving::default(), Registry::default());
     let webhook = Webhook {

@@ -53,14 +53,14 @@ pub async fn examine(
             ..Install::default()
         });
     };
-    let mut config = connection.config().await?;
     // A Service with no endpoints answers 503, which would be tried again for minutes.
-    config.default_retry = false;
-    config.read_timeout = Some(2 * PATIENCE);
-    let client = &Client::try_from(config)?;
+    let client = &connection.client_without_retries().await?;
     let doctor = Doctor { client, release };
-    let (registration, served, leader) =
-        tokio::join!(doctor.registration(), doctor.served(), doctor.leader());
+    let (registration, served, leader) = tokio::join!(
+        in_time(doctor.registration()),
+        in_time(doctor.served()),
+        in_time(doctor.leader())
+    );
     let expiry = served.as_ref().ok().and_then(|s| s.certificate_expires_at);
     let holder = leader.as_ref().ok().cloned().flatten();
     let checks = [
@@ -80,6 +80,13 @@ pub async fn examine(
         certificate_expires_at: expiry,
         leader: holder,
         checks: checks.map(|(name, outcome)| check(name, outcome)).into(),
+    })
+}
+
+async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    tokio::time::timeout(PATIENCE, call).await.unwrap_or_else(|_| {
+        let message = format!("no answer in {}", roughly(PATIENCE));
+        Err(kube::Error::Api(kube::core::Status::failure(&message, "Timeout").boxed()))
     })
 }
 
@@ -122,16 +129,12 @@ impl Doctor<'_> {
         let path =
             format!("/api/v1/namespaces/{namespace}/services/https:{service}:443/proxy/status");
         let request = http::Request::get(path).body(Vec::new());
-        let answer = self.client.request(request.map_err(kube::Error::HttpError)?);
-        tokio::time::timeout(PATIENCE, answer).await.unwrap_or_else(|_| {
-            let message = format!("no answer in {}", roughly(PATIENCE));
-            Err(kube::Error::Api(kube::core::Status::failure(&message, "Timeout").boxed()))
-        })
+        self.client.request(request.map_err(kube::Error::HttpError)?).await
     }
 
     async fn webhook(&self, served: kube::Result<Served>) -> Outcome {
         let api = Api::<Deployment>::namespaced(self.client.clone(), &self.release.namespace);
-        let replicas = api.get(&self.name("webhook")).await.ok().map(|deployment| {
+        let replicas = in_time(api.get(&self.name("webhook"))).await.ok().map(|deployment| {
             let ready = deployment.status.and_then(|status| status.ready_replicas);
             let wanted = deployment.spec.and_then(|spec| spec.replicas);
             (ready.unwrap_or(0), wanted.unwrap_or(1))

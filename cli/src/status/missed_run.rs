@@ -1,10 +1,11 @@
 //! A CronJob with `concurrencyPolicy: Forbid` starts the run that it missed as soon as its Job ends.
 
-use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::batch::v1::CronJob;
+use croner::parser::{CronParser, Seconds, Year};
+use jiff::{SignedDuration, Timestamp, Zoned, tz::TimeZone};
+use k8s_openapi::api::batch::v1::{CronJob, CronJobSpec};
 use kube::{Api, Client, ResourceExt};
 
-use super::{cron::Schedule, report::Report};
+use super::report::Report;
 
 /// Gives a warning to every stuck Job whose end would start such a run.
 pub async fn warn(client: &Client, report: &mut Report) {
@@ -26,16 +27,28 @@ fn warning(cron_job: &CronJob, job_uid: &str, now: Timestamp) -> Option<String> 
     // It does not wait for a Job that someone made from it by hand.
     let mut active = status.active.iter().flatten();
     active.find(|job| job.uid.as_deref() == Some(job_uid))?;
-    let is_utc = matches!(spec.time_zone.as_deref(), None | Some("UTC" | "Etc/UTC"));
-    let Some(schedule) = Schedule::parse(&spec.schedule).filter(|_| is_utc) else {
+    let Some(latest) = latest_run(spec, now) else {
         return Some(in_doubt(&name));
     };
     let last = status.last_schedule_time.clone().or(cron_job.creation_timestamp())?;
     let too_late = (spec.starting_deadline_seconds)
         .and_then(|seconds| now.checked_sub(SignedDuration::from_secs(seconds)).ok());
-    let missed = schedule.latest(last.0.max(too_late.unwrap_or(last.0)), now)?;
-    let missed = missed.strftime("%F %R UTC");
+    let is_missed = latest.timestamp() > last.0.max(too_late.unwrap_or(last.0));
+    let missed = is_missed.then(|| latest.strftime("%F %R %Z"))?;
     Some(format!("when it ends, cronjob/{name} starts the run that it missed on {missed} at once"))
+}
+
+/// The last run that was due by `now`, if the schedule and its time zone are known here.
+fn latest_run(spec: &CronJobSpec, now: Timestamp) -> Option<Zoned> {
+    let zone = spec.time_zone.as_deref().map_or(Ok(TimeZone::UTC), TimeZone::get).ok()?;
+    // Kubernetes' dialect: five fields, and `10/20` for every 20 from 10 on.
+    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
+    let schedule = match spec.schedule.trim() {
+        "@midnight" => "@daily",
+        schedule => schedule,
+    };
+    let schedule = parser.sloppy_ranges(true).build().parse(schedule).ok()?;
+    schedule.find_previous_occurrence(&now.to_zoned(zone), true).ok()
 }
 
 fn in_doubt(name: &str) -> String {
@@ -72,8 +85,34 @@ mod tests {
     }
 
     #[test]
+    fn schedules_are_read_as_kubernetes_reads_them() {
+        let wednesday = "2026-03-18T10:07:30.5Z".parse().unwrap();
+        for (schedule, run) in [
+            ("* * * * *", "2026-03-18 10:07"),
+            ("10/20 8-9,22 * * ?", "2026-03-18 09:50"),
+            ("0 12 * * MON-tue", "2026-03-17 12:00"),
+            ("0 0 17 * sun", "2026-03-17 00:00"),
+            ("0 0 1 * sun", "2026-03-15 00:00"),
+            ("0 0 29 feb *", "2024-02-29 00:00"),
+            ("@midnight", "2026-03-18 00:00"),
+            ("@monthly", "2026-03-01 00:00"),
+        ] {
+            let spec = CronJobSpec { schedule: schedule.into(), ..CronJobSpec::default() };
+            let latest = latest_run(&spec, wednesday).expect(schedule);
+            assert_eq!(latest.strftime("%F %R").to_string(), run, "{schedule}");
+        }
+    }
+
+    #[test]
+    fn a_run_is_due_by_the_clock_of_its_time_zone() {
+        let in_tokyo = |now| warned("own", now, ("timeZone", json!("Asia/Tokyo")));
+        assert_eq!(in_tokyo("01T17:59"), None);
+        assert!(in_tokyo("01T18:01").unwrap().contains("2026-01-02 03:00 JST"));
+    }
+
+    #[test]
     fn a_schedule_that_is_not_understood_gets_a_cautious_warning() {
-        for change in [("timeZone", json!("Asia/Tokyo")), ("schedule", json!("@every 1h"))] {
+        for change in [("timeZone", json!("Moon/Tycho")), ("schedule", json!("@every 1h"))] {
             assert_eq!(warned("own", "01T03:01", change), Some(in_doubt("nightly")));
         }
     }

@@ -1,7 +1,6 @@
 //! `lastcall status`: what is stuck, what lastcall does about it, and how the install is doing.
 
 mod checks;
-mod cron;
 mod health;
 mod missed_run;
 mod report;

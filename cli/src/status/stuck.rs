@@ -9,11 +9,11 @@ use lastcall_controller::{
     facts::{Job, Placement, Pod},
     world::Namespace,
 };
-use lastcall_policy::roles::Role;
+use lastcall_policy::{duration::between, roles::Role};
 
 use super::report::Stuck;
 use crate::{
-    finding::{Finding, Judge, between},
+    finding::{Finding, Judge},
     hint::{Hint, sounds_like_a_sidecar},
     output::listed,
 };

@@ -1,11 +1,11 @@
 //! The report, for people.
 
 use jiff::Timestamp;
-use lastcall_policy::duration::roughly;
+use lastcall_policy::duration::{between, roughly};
 
 use super::report::{Install, Report, State, Stuck};
 use crate::{
-    finding::{Finding, between},
+    finding::Finding,
     output::{indented, listed},
     terminal::{Paint, plain, table},
 };

@@ -11,11 +11,12 @@ use std::time::Duration;
 
 use anyhow::Context;
 use lastcall_policy::{
-    Config, Settings, duration, keys,
+    Settings, Source,
+    catalogue::Catalogue,
+    duration, keys,
     model::{Map, Pod},
     problem::{hint, quoted},
-    roles::{self, Identity},
-    tracking,
+    roles, tracking,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -115,13 +116,9 @@ fn merged_template(source: &Value) -> Value {
 
 /// The containers of `pod` that are not sidecars, the one that kubectl would choose first.
 pub fn mains(pod: &Pod, settings: &Settings) -> Vec<String> {
-    let catalogue = Config::default().catalogue;
-    let containers = pod.spec.containers.iter();
-    let identities: Vec<_> = containers.map(|c| Identity::of(c, &catalogue)).collect();
-    let roles = roles::assign(identities.iter(), settings);
-    let mut mains: Vec<_> = (identities.into_iter().zip(roles))
+    let mut mains: Vec<_> = roles::in_pod(&pod.spec, settings, &Catalogue::default())
         .filter(|(_, role)| !role.is_sidecar())
-        .map(|(identity, _)| identity.name)
+        .map(|(main, _)| main.name.clone())
         .collect();
     mains.sort_by_key(|name| pod.metadata.annotation(DEFAULT_CONTAINER) != Some(name));
     mains
@@ -139,7 +136,7 @@ fn choose_container(pod: &Pod, wish: &Wish, notes: &mut Vec<String>) -> anyhow::
         );
         return Ok(name.clone());
     }
-    let settings = Settings::read(&pod.metadata, lastcall_policy::Source::Pod);
+    let settings = Settings::read(&pod.metadata, Source::Pod);
     let mains = mains(pod, &settings);
     let main = mains.first().context("the pod template has no container")?;
     if mains.len() > 1 {
@@ -166,7 +163,7 @@ fn annotations(original: &Pod, main: &str) -> Map {
     set(format!("{}main-containers", keys::PREFIX), main);
     set(DEFAULT_CONTAINER.to_owned(), main);
     // A console cannot opt out, but its containers can be left as they are.
-    let settings = Settings::read(&original.metadata, lastcall_policy::Source::Pod);
+    let settings = Settings::read(&original.metadata, Source::Pod);
     if settings.opted_out.is_some() {
         set(format!("{}strategy", keys::PREFIX), "controller");
     }

@@ -1,0 +1,77 @@
+//! The chosen namespace of the chosen cluster.
+
+use anyhow::{Context, anyhow, ensure};
+use k8s_openapi::api::batch::v1::Job;
+use kube::{Api, Client};
+
+use super::state::Console;
+use crate::{advice, connection::Connection, terminal::shell_word};
+
+/// Where consoles are.
+pub(super) struct Cluster {
+    pub(super) client: Client,
+    /// The flags that choose them again, for commands that the user is told to run.
+    pub(super) flags: String,
+}
+
+impl Cluster {
+    pub(super) async fn connect(connection: &Connection) -> anyhow::Result<Self> {
+        // A create that timed out may have happened, and must not be sent again.
+        let client = connection.client_without_retries().await?;
+        let kubeconfig = connection.kubeconfig.as_ref();
+        let flags = [
+            ("--namespace", Some(client.default_namespace().to_owned())),
+            ("--context", connection.context.clone()),
+            ("--kubeconfig", kubeconfig.map(|p| p.display().to_string())),
+        ];
+        let flags = (flags.iter())
+            .filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(value.as_ref()?))));
+        Ok(Self { flags: flags.collect::<Vec<_>>().join(" "), client })
+    }
+
+    pub(super) fn namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    pub(super) fn api<K>(&self) -> Api<K>
+    where
+        K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>,
+    {
+        Api::default_namespaced(self.client.clone())
+    }
+
+    /// `lastcall console WORDS`, ready to be pasted.
+    pub(super) fn command(&self, words: &str) -> String {
+        format!("lastcall console {words} {}", self.flags)
+    }
+
+    /// The console that the user named.
+    pub(super) async fn console(&self, name: &str) -> anyhow::Result<Console> {
+        let job = self.api::<Job>().get_opt(name).await.map_err(explained)?;
+        let job = job.with_context(|| {
+            let (namespace, list) = (self.namespace(), self.command("list"));
+            format!("there is no console {name} in namespace {namespace}; see `{list}`")
+        })?;
+        let console = Console::read(self, job).await.map_err(explained)?;
+        ensure!(
+            console.is_labelled(),
+            "job/{name} is not a console: it lacks the label lastcall.dev/console=true"
+        );
+        Ok(console)
+    }
+}
+
+/// The cause of a failed request, and the next step where consoles have one of their own.
+pub(super) fn explained(error: kube::Error) -> anyhow::Error {
+    let cause = advice::cause_of(&error);
+    if cause.contains("failed calling webhook \"consoles.lastcall.dev\"") {
+        anyhow!(
+            "lastcall's webhook does not answer, and no console can be opened or changed without it. \
+             Try again, or see `lastcall status`.\n{cause}"
+        )
+    } else if advice::lacks_a_right(&error) {
+        anyhow!("{cause}\nAsk for the Role in lastcall's examples/console-role.yaml.")
+    } else {
+        anyhow!(cause)
+    }
+}

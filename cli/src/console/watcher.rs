@@ -1,0 +1,123 @@
+//! Looks at a console again and again: until it starts, and then until it ends.
+
+use std::{collections::HashSet, time::Duration};
+
+use anyhow::{Context, bail};
+use k8s_openapi::api::{batch::v1::Job, core::v1::Event};
+use kube::{ResourceExt, api::ListParams};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    Cluster, explained, say,
+    session::{Closed, Session},
+    state::{Console, End, State, cause},
+};
+
+const BRISK: Duration = Duration::from_millis(200);
+const LEISURELY: Duration = Duration::from_secs(2);
+/// How long the API server may be away.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Polls, because two small reads need fewer rights than watches and survive any interruption.
+pub(super) struct Watcher<'a> {
+    pub(super) cluster: &'a Cluster,
+}
+
+impl Watcher<'_> {
+    pub(super) async fn wait_for_start(&self, mut console: Console) -> anyhow::Result<Console> {
+        let began = Instant::now();
+        let mut said = HashSet::new();
+        while let State::Waiting(obstacle) = console.state() {
+            // A start that goes well needs no commentary.
+            if began.elapsed() > LEISURELY {
+                let obstacle = format!("waiting for {obstacle}");
+                for news in [obstacle].into_iter().chain(self.warnings(&console).await) {
+                    if said.insert(news.clone()) {
+                        say(&news);
+                    }
+                }
+            }
+            sleep((began.elapsed() / 20).clamp(BRISK, LEISURELY)).await;
+            console = self.again(&console).await?;
+        }
+        Ok(console)
+    }
+
+    /// Some causes, such as a full quota or a missing volume, are only in Events.
+    async fn warnings(&self, console: &Console) -> Option<String> {
+        let pod = console.pod.as_ref();
+        let uid = pod.map_or(console.job.uid(), ResourceExt::uid)?;
+        let about = ListParams::default().fields(&format!("type=Warning,involvedObject.uid={uid}"));
+        let events = self.cluster.api::<Event>();
+        let events = timeout(PATIENCE, events.list(&about)).await.ok()?.ok()?;
+        // Each attempt to create a pod names another, so only the first of a kind is news.
+        let mut kinds = HashSet::new();
+        let mut events = events.items;
+        events.retain(|event| kinds.insert(event.reason.clone()));
+        events.pop().map(|e| cause(&e.reason, &e.message))
+    }
+
+    pub(super) async fn see_out(&self, console: Console) -> anyhow::Result<End> {
+        if let (false, State::Over(end)) = (console.has_output(), console.state()) {
+            return Ok(end);
+        }
+        let mut session = Session::new(self.cluster, &console);
+        let closed = tokio::select! {
+            closed = session.stream() => closed?,
+            end = self.cut_short(&console) => return Ok(end),
+        };
+        // The kubelet reports an exit some seconds after it closes the stream.
+        let (wait, why) = match closed {
+            Closed::Detached => bail!("detached"),
+            Closed::AtItsEnd => (3 * PATIENCE, "the output ended early".to_owned()),
+            Closed::Early(why) => (PATIENCE / 2, why),
+        };
+        let end = timeout(wait, self.end(&console, BRISK)).await;
+        let end = end.ok().with_context(|| format!("lost the connection: {why}"))??;
+        if matches!(end, End::Exited(..)) {
+            session.finish().await?;
+        }
+        Ok(end)
+    }
+
+    /// Returns once a console that did not exit by itself can have no more to say. The stream from a
+    /// node that has died never ends.
+    async fn cut_short(&self, console: &Console) -> End {
+        loop {
+            match self.end(console, LEISURELY).await {
+                Ok(End::Exited(..)) => std::future::pending().await,
+                Ok(end) => {
+                    sleep(console.template().grace_period() + LEISURELY).await;
+                    return end;
+                }
+                Err(_) => sleep(PATIENCE).await,
+            }
+        }
+    }
+
+    async fn end(&self, console: &Console, pause: Duration) -> anyhow::Result<End> {
+        loop {
+            sleep(pause).await;
+            if let State::Over(end) = self.again(console).await?.state() {
+                return Ok(end);
+            }
+        }
+    }
+
+    /// The console as it is now.
+    async fn again(&self, console: &Console) -> anyhow::Result<Console> {
+        let read = async || match self.cluster.api::<Job>().get_opt(console.name()).await? {
+            Some(job) if job.uid() == console.job.uid() => Console::read(self.cluster, job).await,
+            _ => Ok(console.deleted()),
+        };
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let result = timeout(PATIENCE, read()).await;
+            match result.ok().context("the cluster does not answer")? {
+                Ok(console) => return Ok(console),
+                Err(error) if Instant::now() > deadline => return Err(explained(error)),
+                Err(_) => sleep(LEISURELY).await,
+            }
+        }
+    }
+}
