@@ -1,21 +1,28 @@
 //! The two objects in the cluster: the Secret and the webhook's registration.
 
-use crate::error::Error;
-use crate::manage::Managed;
-use crate::rotation::State;
-use crate::secret;
-use futures::{Stream, StreamExt, future, stream};
-use k8s_openapi::ByteString;
-use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use k8s_openapi::serde::de::DeserializeOwned;
-use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
-use kube::runtime::WatchStreamExt;
-use kube::runtime::watcher::{self, Event};
-use kube::{Api, Client, Resource};
-use serde_json::json;
 use std::fmt::Debug;
+
+use futures::{Stream, StreamExt, future, stream};
+use k8s_openapi::{
+    ByteString,
+    api::{
+        admissionregistration::v1::MutatingWebhookConfiguration,
+        core::v1::{ConfigMap, Secret},
+    },
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
+    serde::de::DeserializeOwned,
+};
+use kube::{
+    Api, Client, Resource,
+    api::{ObjectMeta, Patch, PatchParams, PostParams},
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event},
+    },
+};
+use serde_json::json;
+
+use crate::{error::Error, manage::Managed, rotation::State, secret};
 
 const FIELD_MANAGER: &str = "lastcall";
 

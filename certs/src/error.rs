@@ -1,8 +1,9 @@
 //! What can go wrong. None of it is fatal: it is logged, and the work is tried again.
 
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 use rustls::pki_types::pem;
-use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

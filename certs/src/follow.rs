@@ -1,13 +1,14 @@
 //! Certificates that someone else manages, mounted as files.
 
-use crate::complaint::Complaint;
-use crate::error::Error;
-use crate::identity::Identity;
-use crate::serving::Serving;
+use std::{
+    convert::Infallible,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
 use jiff::Timestamp;
-use std::convert::Infallible;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+
+use crate::{complaint::Complaint, error::Error, identity::Identity, serving::Serving};
 
 /// Reading by name works however the files are replaced, the kubelet's swap of a symlink included.
 const READ_EVERY: Duration = Duration::from_secs(1);
@@ -46,8 +47,10 @@ async fn read(path: PathBuf) -> Result<Vec<u8>, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::generation::Generation;
-    use crate::testing::{at, eventually, issued, wanted};
+    use crate::{
+        generation::Generation,
+        testing::{at, eventually, issued, wanted},
+    };
 
     fn mount(dir: &Path, certificate: &str, key: &str) {
         std::fs::write(dir.join("tls.crt"), certificate).unwrap();

@@ -1,13 +1,17 @@
 //! A CA and the one certificate that it signed.
 
-use crate::error::Error;
-use crate::identity::{Identity, since_epoch};
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
-use std::time::Duration;
+
+use crate::{
+    error::Error,
+    identity::{Identity, since_epoch},
+};
 
 /// An API server whose clock is behind by this much still accepts a new certificate.
 const BACKDATED_BY: SignedDuration = SignedDuration::from_hours(1);

@@ -1,16 +1,21 @@
 //! A certificate with its key, checked and ready to serve.
 
-use crate::error::Error;
+use std::{sync::Arc, time::Duration};
+
 use jiff::Timestamp;
-use rustls::crypto::{CryptoProvider, ring};
-use rustls::pki_types::pem::{self, PemObject};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::sign::CertifiedKey;
-use rustls::{RootCertStore, client};
-use std::sync::Arc;
-use std::time::Duration;
+use rustls::{
+    RootCertStore, client,
+    crypto::{CryptoProvider, ring},
+    pki_types::{
+        CertificateDer, PrivateKeyDer, ServerName, UnixTime,
+        pem::{self, PemObject},
+    },
+    server::ParsedCertificate,
+    sign::CertifiedKey,
+};
 use x509_parser::time::ASN1Time;
+
+use crate::error::Error;
 
 #[derive(Clone, Debug)]
 pub struct Identity {

@@ -1,18 +1,20 @@
 //! The loop that keeps a self-managed certificate alive.
 
-use crate::cluster::Cluster;
-use crate::complaint::Complaint;
-use crate::error::Error;
-use crate::generation::Wanted;
-use crate::replica::{Pass, Replica};
-use crate::serving::Serving;
+use std::{convert::Infallible, pin::pin, time::Duration};
+
 use futures::StreamExt;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use std::convert::Infallible;
-use std::pin::pin;
-use std::time::Duration;
 use tokio::time::{sleep, timeout};
+
+use crate::{
+    cluster::Cluster,
+    complaint::Complaint,
+    error::Error,
+    generation::Wanted,
+    replica::{Pass, Replica},
+    serving::Serving,
+};
 
 /// Bounds the harm of a watch that has silently stopped, or of a jump of the clock.
 const LONGEST_IDLE: Duration = Duration::from_secs(60);

@@ -1,14 +1,17 @@
 //! One pass of one replica: bring the Secret, then `caBundle`, then the served certificate up to date.
 
-use crate::cluster::{Cluster, Registration};
-use crate::complaint::Complaint;
-use crate::error::Error;
-use crate::generation::{Generation, Wanted};
-use crate::rotation::{State, Step, decide};
-use crate::secret::{self, Stored};
-use crate::serving::Serving;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
+
+use crate::{
+    cluster::{Cluster, Registration},
+    complaint::Complaint,
+    error::Error,
+    generation::{Generation, Wanted},
+    rotation::{State, Step, decide},
+    secret::{self, Stored},
+    serving::Serving,
+};
 
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,8 @@
 //! When to rotate. Nothing here does I/O or reads the clock.
 
-use crate::generation::{Generation, Wanted};
 use jiff::{SignedDuration, Timestamp};
+
+use crate::generation::{Generation, Wanted};
 
 const LONGEST_SETTLE: SignedDuration = SignedDuration::from_mins(1);
 
@@ -80,8 +81,7 @@ pub fn decide(
 
 #[cfg(test)]
 mod tests {
-    use super::Step::*;
-    use super::*;
+    use super::{Step::*, *};
     use crate::testing::{at, issued, wanted};
 
     #[test]

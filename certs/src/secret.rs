@@ -3,14 +3,15 @@
 //! Old and new replicas read the same Secret during an upgrade. So every later format must keep
 //! `format`, and the served generation in `ca.crt`, `tls.crt` and `tls.key`.
 
-use crate::error::Error;
-use crate::generation::Generation;
-use crate::rotation::State;
-use k8s_openapi::ByteString;
-use rustls::RootCertStore;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use rustls::{
+    RootCertStore,
+    pki_types::{CertificateDer, pem::PemObject},
+};
+
+use crate::{error::Error, generation::Generation, rotation::State};
 
 const FORMAT: u32 = 1;
 const FORMAT_KEY: &str = "format";

@@ -1,10 +1,14 @@
 //! The handle between the HTTPS server and the task that keeps its certificate fresh.
 
-use crate::identity::Identity;
-use jiff::Timestamp;
-use rustls::server::{ClientHello, ResolvesServerCert};
-use rustls::sign::CertifiedKey;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+
+use jiff::Timestamp;
+use rustls::{
+    server::{ClientHello, ResolvesServerCert},
+    sign::CertifiedKey,
+};
+
+use crate::identity::Identity;
 
 /// The certificate to serve. Clones share it, and a change applies from the next handshake.
 #[derive(Clone, Debug, Default)]

@@ -1,15 +1,22 @@
 //! A clock, certificates and an API server for the tests.
 
-use crate::generation::{Generation, Wanted};
-use crate::{Managed, Serving};
-use axum::body::Bytes;
-use axum::http::{Method, StatusCode, Uri};
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use axum::{
+    body::Bytes,
+    http::{Method, StatusCode, Uri},
+};
 use jiff::Timestamp;
-use k8s_openapi::ByteString;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use serde_json::{Value, json};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+
+use crate::{
+    Managed, Serving,
+    generation::{Generation, Wanted},
+};
 
 pub fn at(second: i64) -> Timestamp {
     Timestamp::from_second(1_800_000_000 + second).unwrap()

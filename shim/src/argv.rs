@@ -1,10 +1,11 @@
 //! An [`Invocation`] as a command line, and back. Options at their default are left out.
 
-use std::ops::Range;
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
-use crate::options::{Reader, Writer, invalid};
-use crate::{Drain, Hold, Hook, Invocation, PATH, ParseError, Request, Role, Run, Sidecar, Stop};
+use crate::{
+    Drain, Hold, Hook, Invocation, PATH, ParseError, Request, Role, Run, Sidecar, Stop,
+    options::{Reader, Writer, invalid},
+};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 const DEFAULT_WINDOW: Duration = Duration::from_secs(3);

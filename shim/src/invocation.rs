@@ -1,8 +1,6 @@
 //! What the shim can be asked to do.
 
-use std::fmt;
-use std::str::FromStr;
-use std::time::Duration;
+use std::{fmt, str::FromStr, time::Duration};
 
 use crate::{ParseError, Request, Signal};
 

@@ -4,9 +4,7 @@
 //! percent-encoded, as are `%` and control characters. Everything else stays readable. A list
 //! repeats its key.
 
-use std::fmt::Display;
-use std::str::FromStr;
-use std::time::Duration;
+use std::{fmt::Display, str::FromStr, time::Duration};
 
 use crate::ParseError;
 

@@ -1,7 +1,6 @@
 //! Signals by name. The numbers are Linux's, whichever system reads the manifest.
 
-use std::fmt;
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use crate::ParseError;
 

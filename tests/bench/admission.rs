@@ -118,8 +118,7 @@ fn install_policy(namespace: &Namespace) -> Option<Value> {
     api::write("POST", BINDINGS, &named(json!({"policyName": name})));
     let pod = pod_in(namespace);
     until("the policy to take effect", || {
-        let reply = api::request("POST", &path(namespace), Some(&pod));
-        reply.is_ok_and(|(_, pod)| pod.contains(r#""added":"true""#))
+        namespace.try_dry_run(&pod).is_some_and(|(_, pod)| pod.contains(r#""added":"true""#))
     });
     Some(pod)
 }

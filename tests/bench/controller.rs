@@ -4,7 +4,7 @@
 
 use std::{mem::ManuallyDrop, ops::Range, thread};
 
-use lastcall_tests::{Namespace, Object, Value, cluster, cluster::AuditLog, install, json, until};
+use lastcall_tests::{AuditLog, Namespace, Object, Value, cluster, install, json, until};
 
 use crate::{
     process::Process,

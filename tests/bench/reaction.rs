@@ -3,7 +3,7 @@
 use std::{collections::HashMap, thread, time::Duration};
 
 use jiff::Timestamp;
-use lastcall_tests::{Manifest, Namespace, Object, cluster::AuditLog, install};
+use lastcall_tests::{AuditLog, Manifest, Namespace, Object, install};
 
 use crate::{report::Report, samples::Samples, scaled, workload};
 

@@ -119,7 +119,7 @@ pub fn run(namespace: &Namespace, job: &Value) -> String {
 }
 
 pub fn report_status(namespace: &Namespace, pod: &str, status: &Value) {
-    let path = format!("{}/{pod}/status", api::collection(&namespace.name, "pod"));
+    let path = format!("{}/status", namespace.path("pod", pod));
     api::write("PATCH", &path, status);
 }
 

@@ -1,15 +1,13 @@
 //! Admission carries on while the webhook is restarted, upgraded, re-keyed or crowded.
 
-use std::collections::BTreeSet;
-use std::io::Write;
-use std::net::TcpStream;
-use std::sync::Arc;
-use std::time::Instant;
+use std::{collections::BTreeSet, io::Write, net::TcpStream, sync::Arc, time::Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use lastcall_tests::{Install, Namespace, Object, Value, api, install, json, kubectl, until};
-use rustls::pki_types::{CertificateDer, pem::PemObject};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use rustls::{
+    ClientConfig, ClientConnection, RootCertStore, StreamOwned,
+    pki_types::{CertificateDer, pem::PemObject},
+};
 
 use crate::traffic::{admit, assert_none_lost};
 

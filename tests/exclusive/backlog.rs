@@ -1,11 +1,12 @@
 //! What lastcall finds when it is first installed is worked off at a pace.
 
 use jiff::Timestamp;
-use lastcall_tests::cluster::AuditLog;
-use lastcall_tests::install::SERVICE_ACCOUNTS;
-use lastcall_tests::manifest::{container, job, pod_spec};
-use lastcall_tests::stuck::{job_with_sidecar, unschedulable_job, unstartable_job};
-use lastcall_tests::{Install, Manifest, Namespace, Object, json, until};
+use lastcall_tests::{
+    AuditLog, Install, Manifest, Namespace, Object, json,
+    manifest::{container, job, pod_spec},
+    stuck::{job_with_sidecar, unschedulable_job, unstartable_job},
+    until,
+};
 
 const PER_MINUTE: u32 = 30;
 
@@ -54,10 +55,9 @@ fn a_first_install_releases_stuck_jobs_at_the_set_pace_and_removes_finished_ones
 /// When lastcall first changed the status of each Job or pod, in order.
 fn first_status_writes(audit: &AuditLog, ns: &Namespace) -> Vec<Timestamp> {
     let mut seen = std::collections::HashSet::new();
-    let writes = audit.writes_by(SERVICE_ACCOUNTS);
+    let writes = audit.writes_in(ns);
     let firsts = writes.iter().filter(|write| {
-        write["objectRef"]["namespace"] == *ns.name
-            && write["objectRef"]["subresource"] == "status"
+        write["objectRef"]["subresource"] == "status"
             && write["responseStatus"]["code"] == 200
             && seen.insert(write.text("/objectRef/name").to_owned())
     });

@@ -2,25 +2,12 @@
 
 use std::time::Duration;
 
-use lastcall_tests::consoles::{Background, CLAIM, is_gated};
-use lastcall_tests::manifest::{BUSYBOX, container, job, pod_spec};
 use lastcall_tests::{
-    Install, Namespace, Object, api, cluster, eventually, holds_for, install, json, lastcall, until,
+    Background, Install, Namespace, Object, cluster,
+    consoles::{CLAIM, is_gated},
+    eventually, holds_for, install, json, lastcall,
+    manifest::{BUSYBOX, container, job, pod_spec},
 };
-
-const REGISTRATIONS: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
-
-/// Refuses every change to a gated pod here, by way of a webhook that has no Service. That holds
-/// the controller between its two writes.
-fn forbid_ungating(ns: &Namespace) {
-    let registration = json!({"metadata": {"name": ns.name}, "webhooks": [{
-        "name": "absent.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
-        "clientConfig": {"service": {"namespace": ns.name, "name": "absent"}},
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": ns.name}},
-        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["UPDATE"]}],
-    }]});
-    api::write("POST", REGISTRATIONS, &ns.owning(registration));
-}
 
 #[test]
 fn a_console_runs_at_most_once_across_the_death_of_the_controller() {
@@ -28,25 +15,16 @@ fn a_console_runs_at_most_once_across_the_death_of_the_controller() {
     let ns = Namespace::enabled("dead-controller");
     ns.create(&ns.journaling_console("replaced"));
     ns.wait_for_journal("replaced");
-    let first = ns.pod_of("replaced");
-    let can_change_pods = || {
-        let pods = api::collection(&ns.name, "pod");
-        let path = format!("{pods}/{}?dryRun=All", first.name());
-        let patch = json!({"metadata": {"labels": {"a": "b"}}});
-        matches!(api::request("PATCH", &path, Some(&patch)), Ok((200, _)))
-    };
 
     // The controller dies with two consoles claimed and not yet ungated.
-    forbid_ungating(&ns);
-    until("pods to be frozen", || !can_change_pods());
+    let ban = ns.forbid("UPDATE", ns.pod_of("replaced").name());
     for name in ["claimed", "lost"] {
         ns.create(&ns.journaling_console(name));
         ns.wait_for("job", name, "to be claimed", |job| !job.text(CLAIM).is_empty());
     }
     cluster::kill_container(install::leader().text("/status/containerStatuses/0/containerID"));
     install.scale("controller", 0);
-    api::write("DELETE", &format!("{REGISTRATIONS}/{}", ns.name), &json!({}));
-    until("pods to be free", can_change_pods);
+    ban.lift();
 
     // While it is down, two consoles get a second pod, and a new one is opened.
     for name in ["replaced", "lost"] {

@@ -3,9 +3,12 @@
 
 use std::time::Instant;
 
-use lastcall_tests::draining::{draining, quitting_worker, server, serving};
-use lastcall_tests::manifest::{container, container_without_command};
-use lastcall_tests::{Install, Manifest, Namespace, Object, Value, eventually, json};
+use lastcall_tests::{
+    Install, Manifest, Namespace, Object, Value,
+    draining::{draining, quitting_worker, server, serving},
+    eventually, json,
+    manifest::{container, container_without_command},
+};
 
 /// So long that waiting it out fails the test.
 const ENDLESS: u32 = 3600;

@@ -1,14 +1,12 @@
 //! The chart's options on a running install. An upgrade is slow, so they are all set at once.
 
-use std::fs;
-use std::path::Path;
-use std::time::Duration;
+use std::{fs, path::Path, time::Duration};
 
-use lastcall_tests::cluster::{self, AuditLog};
-use lastcall_tests::manifest::{SERVE, container, container_without_command, job, pod_spec};
 use lastcall_tests::{
-    Cmd, Install, Manifest, Namespace, Object, Value, api, chart, helm, holds_for, install, json,
-    kubectl, until,
+    AuditLog, Cmd, Install, Manifest, Namespace, Object, Value, api, chart, cluster, helm,
+    holds_for, install, json, kubectl,
+    manifest::{SERVE, container, container_without_command, job, pod_spec},
+    until,
 };
 
 use crate::traffic::admit_pod;
@@ -54,7 +52,7 @@ fn every_option_works_with_a_mounted_certificate() {
     issue_certificate(pki.path(), &ns, 30);
     until("the new certificate to be served", || {
         // The kubelet refreshes a mounted Secret once a minute, or when the pod changes.
-        let path = format!("{}/{}", api::collection("lastcall", "pod"), webhook.name());
+        let path = api::path("lastcall", "pod", webhook.name());
         let nudge = json!({"example.com/nudge": fastrand::u32(..).to_string()});
         api::write("PATCH", &path, &json!({"metadata": {"annotations": nudge}}));
         expiry() > expiry_before

@@ -2,8 +2,11 @@
 
 use std::time::Instant;
 
-use lastcall_tests::manifest::{SERVE, container, job, pod_spec};
-use lastcall_tests::{Install, Namespace, Object, Value, install, until};
+use lastcall_tests::{
+    Install, Namespace, Object, Value, install,
+    manifest::{SERVE, container, job, pod_spec},
+    until,
+};
 
 /// Runs a Job with a sidecar to its end, and returns its one pod.
 #[track_caller]

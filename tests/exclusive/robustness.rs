@@ -3,11 +3,14 @@
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use lastcall_tests::cluster::AuditLog;
-use lastcall_tests::install::{self, NAMESPACE, SERVICE_ACCOUNTS};
-use lastcall_tests::manifest::{SERVE, container, deployment, job, pod_spec};
-use lastcall_tests::stuck::{job_with_sidecar, unschedulable_job, unstartable_job};
-use lastcall_tests::{Install, Manifest, Namespace, Object, Value, api, holds_for, json, until};
+use lastcall_tests::{
+    AuditLog, Install, Manifest, Namespace, Object, Value, api, holds_for,
+    install::{self, NAMESPACE, SERVICE_ACCOUNTS},
+    json,
+    manifest::{SERVE, container, deployment, job, pod_spec},
+    stuck::{job_with_sidecar, unschedulable_job, unstartable_job},
+    until,
+};
 
 const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/lastcall/leases/lastcall-controller";
 

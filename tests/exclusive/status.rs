@@ -1,9 +1,10 @@
 //! `lastcall status` before an install, and on one that is broken in each way.
 
-use lastcall_tests::cluster::AuditLog;
-use lastcall_tests::manifest::{SERVE, container, job, pod_spec};
-use lastcall_tests::stuck::job_with_sidecar;
-use lastcall_tests::{Install, Namespace, Object, Value, eventually, install, json, kubectl};
+use lastcall_tests::{
+    AuditLog, Install, Namespace, Object, Value, eventually, install, json, kubectl,
+    manifest::{SERVE, container, job, pod_spec},
+    stuck::job_with_sidecar,
+};
 
 /// Waits until exactly these checks fail, and returns the `install` part of the report.
 #[track_caller]

@@ -1,11 +1,15 @@
 //! Steady admission requests, to see whether any is missed or refused.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+    time::{Duration, Instant},
+};
 
-use lastcall_tests::manifest::{container, job, pod, pod_spec};
-use lastcall_tests::{Manifest, Namespace, Object, Value, api, json};
+use lastcall_tests::{
+    Manifest, Namespace, Object, Value, api, json,
+    manifest::{container, job, pod, pod_spec},
+};
 
 const PAUSE: Duration = Duration::from_millis(100);
 

@@ -2,8 +2,11 @@
 
 use std::time::Instant;
 
-use lastcall_tests::manifest::{SERVE, container, deployment, job, pod_spec};
-use lastcall_tests::{Install, Manifest, Namespace, Object, api, install, json, kubectl, until};
+use lastcall_tests::{
+    AWAIT_GO, Install, Manifest, Namespace, Object, api, install, json, kubectl,
+    manifest::{SERVE, container, deployment, job, pod_spec},
+    until,
+};
 
 use crate::traffic::admit;
 
@@ -27,7 +30,7 @@ fn replace_the_owner() {
     kubectl("replace --force -f -").stdin(owner()).run();
     let uid = owner()["metadata"]["uid"].take();
     for (kind, name) in [("secret", "lastcall-certificate"), ("lease", "lastcall-controller")] {
-        let path = format!("{}/{name}", api::collection("lastcall", kind));
+        let path = api::path("lastcall", kind, name);
         until(&format!("the {kind} to follow its new owner"), || {
             api::get(&path).is_some_and(|it| it["metadata"]["ownerReferences"][0]["uid"] == uid)
         });
@@ -38,10 +41,7 @@ fn replace_the_owner() {
 fn an_uninstall_leaves_only_the_workloads_and_an_install_works_when_helm_returns() {
     let install = Install::take();
     let ns = Namespace::enabled("uninstall");
-    let waiting = container(
-        "main",
-        "echo working >>/host/journal; until [ -e /host/go ]; do sleep 0.2; done",
-    );
+    let waiting = container("main", &format!("echo working >>/host/journal; {AWAIT_GO}"));
     ns.create(&job("work", ns.pod_spec([waiting, container("vault-agent", SERVE)])));
     let console = job("console", ns.pod_spec([container("main", "echo console >>/host/journal")]));
     ns.create(&console.labelled("console", "true").with(json!({"spec": {"suspend": true}})));

@@ -1,8 +1,11 @@
 //! What lastcall adds to a pod passes the cluster's other checks, and applying again stays harmless.
 
-use lastcall_tests::draining::server;
-use lastcall_tests::manifest::{SERVE, container, cron_job, job, pod_spec};
-use lastcall_tests::{Manifest, Namespace, Object, Value, concurrently, json, kubectl};
+use lastcall_tests::{
+    Manifest, Namespace, Object, Value, concurrently,
+    draining::server,
+    json, kubectl,
+    manifest::{SERVE, container, cron_job, job, pod_spec},
+};
 
 /// Runs a Job of two containers with these fields, which must get the shim and complete.
 #[track_caller]
@@ -48,10 +51,7 @@ fn a_shimmed_pod_fits_a_quota_with_no_room_to_spare() {
             hard = hard.with(json!({"limits.cpu": "200m", "limits.memory": "64Mi"}));
             resources = resources.with(json!({"limits": each}));
         }
-        ns.create(&json!({"kind": "ResourceQuota", "metadata": {"name": "exact"}, "spec": {"hard": hard}}));
-        ns.wait_for("resourcequota", "exact", "to be counted", |quota| {
-            quota["status"]["used"].is_object()
-        });
+        ns.add_quota("exact", hard);
         assert_completes_as(&ns, json!({"resources": resources}), qos_class);
     });
 }

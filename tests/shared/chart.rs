@@ -1,8 +1,11 @@
 //! What the chart makes of its values, short of running it.
 
 use lastcall_policy::Config;
-use lastcall_tests::chart::{everything, find, render, template};
-use lastcall_tests::{Manifest, Namespace, Object, Value, helm, json, kubectl};
+use lastcall_tests::{
+    Manifest, Namespace, Object, Value,
+    chart::{everything, find, render, template},
+    helm, json, kubectl,
+};
 
 #[test]
 fn the_same_values_always_render_the_same_text() {

@@ -1,8 +1,11 @@
 //! `lastcall console` without a terminal, used with no more rights than the example Role gives.
 
-use lastcall_tests::consoles::{Background, opened};
-use lastcall_tests::manifest::{BUSYBOX, container, deployment};
-use lastcall_tests::{Manifest, Namespace, Object, cluster, concurrently, json, kubectl, lastcall};
+use lastcall_tests::{
+    Background, Manifest, Namespace, Object, cluster, concurrently,
+    consoles::opened,
+    json, kubectl, lastcall,
+    manifest::{BUSYBOX, container, deployment},
+};
 
 #[test]
 fn all_the_output_and_the_exit_code_arrive_even_after_the_end() {

@@ -2,9 +2,13 @@
 
 use std::time::Instant;
 
-use lastcall_tests::consoles::{Background, CLAIM, USER};
-use lastcall_tests::manifest::{BUSYBOX, SERVE, container, job, pod, pod_spec};
-use lastcall_tests::{Manifest, Namespace, Object, Value, api, concurrently, json, until};
+use lastcall_tests::{
+    Background, Manifest, Namespace, Object, Value, api, concurrently,
+    consoles::{CLAIM, USER},
+    json,
+    manifest::{BUSYBOX, SERVE, container, job, pod, pod_spec},
+    until,
+};
 
 #[derive(Clone, Copy, Debug)]
 enum Loss {
@@ -23,7 +27,7 @@ impl Loss {
     fn befall(self, ns: &Namespace, job: &str) {
         let victim = ns.ready_pod(&format!("job-name={job}"));
         let name = victim.name();
-        let path = format!("{}/{name}", api::collection(&ns.name, "pod"));
+        let path = ns.path("pod", name);
         let force = || api::write("DELETE", &path, &json!({"gracePeriodSeconds": 0}));
         let there_and_back = |field: &str, there: Value, back: Value| {
             ns.patch("job", job, &json!({"spec": {field: there}}));
@@ -33,10 +37,7 @@ impl Loss {
         match self {
             Self::Deletion => ns.delete("pod", name),
             Self::ForcedDeletion => drop(force()),
-            Self::Eviction => {
-                let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
-                api::write("POST", &format!("{path}/eviction"), &eviction);
-            }
+            Self::Eviction => ns.evict(name),
             Self::Preemption => preempt(ns, job),
             Self::Suspension => there_and_back("suspend", json!(true), json!(false)),
             Self::Parallelism => there_and_back("parallelism", json!(0), json!(1)),
@@ -191,7 +192,7 @@ fn an_operators_console_survives_dry_runs_and_a_queue_and_then_runs_once() {
 fn a_full_quota_is_shown_and_does_not_spend_the_run() {
     let ns = Namespace::enabled("quota");
     let user = ns.console_user();
-    ns.create(&json!({"kind": "ResourceQuota", "metadata": {"name": "full"}, "spec": {"hard": {"pods": "0"}}}));
+    ns.add_quota("full", json!({"pods": "0"}));
     let open = |word| {
         let arguments = format!("--image {BUSYBOX} --reason test -- echo {word}");
         let console = Background::start(user.console(&arguments));

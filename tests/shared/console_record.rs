@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use lastcall_tests::consoles::{CLAIM, USER, opened};
-use lastcall_tests::manifest::{BUSYBOX, container, job, pod_spec};
 use lastcall_tests::{
-    Manifest, Namespace, Object, Value, api, eventually, holds_for, install, json,
+    Manifest, Namespace, Object, Value, api,
+    consoles::{CLAIM, USER, opened},
+    eventually, holds_for, install, json,
+    manifest::{BUSYBOX, container, job, pod_spec},
 };
 
 /// Waits for the Event and the log line of one step, which must both tell who, why and what.
@@ -69,7 +70,7 @@ fn the_user_and_the_claim_are_lastcalls_alone() {
     ns.wait_for_journal("task");
     let uid = ns.pod_of("task")["metadata"]["uid"].clone();
 
-    let path = format!("{}/task", api::collection(&ns.name, "job"));
+    let path = ns.path("job", "task");
     let refused = |path: &str, patch: Value, cause: &str| {
         let (code, body) = api::request("PATCH", path, Some(&patch)).unwrap();
         assert!(code >= 400 && body.contains(cause), "{patch}: {body}");

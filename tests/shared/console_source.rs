@@ -1,8 +1,12 @@
 //! A console made from a workload has its surroundings, and takes no part in its work.
 
-use lastcall_tests::consoles::{Background, opened};
-use lastcall_tests::manifest::{SERVE, container, container_without_command, cron_job, deployment};
-use lastcall_tests::{Manifest, Namespace, Object, Value, concurrently, eventually, json, until};
+use lastcall_tests::{
+    AWAIT_GO, Background, Manifest, Namespace, Object, Value, concurrently,
+    consoles::opened,
+    eventually, json,
+    manifest::{SERVE, container, container_without_command, cron_job, deployment},
+    until,
+};
 
 fn endpoints(ns: &Namespace) -> Vec<String> {
     let slices = ns.list("endpointslice", "");
@@ -43,7 +47,7 @@ fn a_console_from_a_deployment_joins_nothing_and_its_sidecars_stop() {
     let only_the_replica = [replica.name(); 2];
     until("the endpoints", || endpoints(&ns) == only_the_replica);
 
-    let script = "echo $DATABASE >>/host/journal; until [ -e /host/go ]; do sleep 0.2; done";
+    let script = format!("echo $DATABASE >>/host/journal; {AWAIT_GO}");
     let open = user.console("--from deployment/web --reason test -- sh -c");
     let mut console = Background::start(open.arg(script));
     let name = console.console_name();

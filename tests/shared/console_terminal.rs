@@ -1,12 +1,19 @@
 //! `lastcall console` on a pseudo-terminal. Each exit also checks that the terminal was restored.
 
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
-use std::{io, thread};
+use std::{
+    io,
+    net::{Shutdown, TcpListener, TcpStream},
+    sync::{Arc, Mutex},
+    thread,
+};
 
-use lastcall_tests::consoles::{Background, opened};
-use lastcall_tests::manifest::{BUSYBOX, SERVE, container, deployment, pod_spec};
-use lastcall_tests::{Manifest, Namespace, Terminal, cluster, concurrently, json, until};
+use lastcall_tests::{
+    Background, Manifest, Namespace, Terminal, cluster, concurrently,
+    consoles::opened,
+    json,
+    manifest::{BUSYBOX, SERVE, container, deployment, pod_spec},
+    until,
+};
 
 /// A way to the API server that the test can cut.
 struct Relay {

@@ -1,10 +1,14 @@
 //! Which Deployments count as failed. The actions share one circuit breaker, so they are tested
 //! among the exclusive tests.
 
-use lastcall_tests::failing::{crash_loop, crasher, impatient};
-use lastcall_tests::manifest::{SERVE, container, pod_spec};
-use lastcall_tests::stuck::unstartable;
-use lastcall_tests::{Manifest, Namespace, Object, json, until};
+use lastcall_tests::{
+    Manifest, Namespace, Object,
+    failing::{crash_loop, crasher, impatient},
+    json,
+    manifest::{SERVE, container, pod_spec},
+    stuck::unstartable,
+    until,
+};
 
 #[test]
 fn every_kind_of_failure_is_caught_and_named() {

@@ -1,12 +1,16 @@
 //! No container of a draining pod is stopped until all have drained, and the dead count as drained.
 
-use std::thread;
-use std::time::{Duration, Instant};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
-use lastcall_tests::draining::{draining, quitting_worker, server, serving};
-use lastcall_tests::manifest::{container, container_without_command, deployment};
 use lastcall_tests::{
-    Manifest, Namespace, Object, Value, api, cluster, concurrently, holds_for, json, until,
+    AWAIT_GO, Manifest, Namespace, Object, Value, api, cluster, concurrently,
+    draining::{draining, quitting_worker, server, serving},
+    holds_for, json,
+    manifest::{container, container_without_command, deployment},
+    until,
 };
 
 /// So long that a pod which waits it out fails the test.
@@ -94,9 +98,7 @@ fn eviction_and_a_rolling_update_drain_as_deletion_does() {
         ns.wait_until_started(&["worker", "peer"]);
 
         if cause == "eviction" {
-            let path = format!("{}/{}/eviction", api::collection(&ns.name, "pod"), pod.name());
-            let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name()}});
-            api::write("POST", &path, &eviction);
+            ns.evict(pod.name());
         } else {
             ns.kubectl(&format!("rollout restart {cause}/app")).run();
         }
@@ -182,9 +184,8 @@ fn the_log_says_who_was_waited_for_and_for_how_long() {
         make(name, &serving(name).replace("; exit'", "; sleep 3600'"))
             .with(json!({"securityContext": {"runAsUser": user}}))
     };
-    let slow_hook = "until [ -e /host/go ]; do sleep 0.5; done";
     let containers = [
-        server("worker").pre_stop(slow_hook),
+        server("worker").pre_stop(AWAIT_GO),
         lingering(container, "root", 0).pre_stop(&draining("root", 0)),
         lingering(container, "wrapped", 1000).pre_stop(&draining("wrapped", 0)),
         lingering(container_without_command, "unwrapped", 2000).pre_stop(&draining("unwrapped", 0)),

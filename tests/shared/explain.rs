@@ -1,16 +1,17 @@
 //! `lastcall explain KIND/NAME`, on the cluster.
 
-use lastcall_tests::manifest::{SERVE, container, cron_job, deployment, job, pod_spec};
-use lastcall_tests::stuck::{unstartable, unstartable_job};
-use lastcall_tests::{Manifest, Namespace, Object, json, lastcall, until};
-
-use crate::injection::start_injector;
+use lastcall_tests::{
+    AWAIT_GO, Manifest, Namespace, Object, json, lastcall,
+    manifest::{SERVE, container, cron_job, deployment, job, pod_spec},
+    stuck::{unstartable, unstartable_job},
+    until,
+};
 
 #[test]
 fn explain_says_where_each_setting_came_from_and_what_is_awaited() {
     let ns = Namespace::enabled("explain");
     ns.change(&json!({}).annotated("stop-timeout", "7s"));
-    let main = container("main", "until [ -e /host/go ]; do sleep 0.2; done");
+    let main = container("main", AWAIT_GO);
     let mut nightly = cron_job("nightly", ns.pod_spec([main, container("helper", SERVE)]));
     nightly["spec"]["suspend"] = json!(true);
     nightly["spec"]["jobTemplate"]["metadata"]["annotations"]["lastcall.dev/stop-delay"] =
@@ -90,7 +91,7 @@ fn explain_sees_missed_pods_failures_and_wrong_settings() {
 #[test]
 fn explain_sees_a_sidecar_that_no_template_shows() {
     let ns = Namespace::enabled("explain-injected");
-    start_injector(&ns, "ahead", &container("istio-proxy", SERVE));
+    ns.start_injector("ahead", &container("istio-proxy", SERVE));
     let spec = pod_spec([container("main", SERVE)]);
     ns.create(&cron_job("nightly", spec.clone()).with(json!({"spec": {"suspend": true}})));
     ns.kubectl("create job run --from cronjob/nightly").run();

@@ -1,30 +1,10 @@
 //! Sidecars that another webhook injects are seen, whichever of the two the API server calls first.
 
-use lastcall_tests::manifest::{SERVE, container, container_without_command, job, pod, pod_spec};
-use lastcall_tests::{Manifest, Namespace, Object, Value, api, concurrently, json, until};
-
-/// Starts a webhook that adds `sidecar` to the namespace's pods. Webhooks are called in the
-/// order of their names, so `ahead` comes before `lastcall` and `next` after it.
-pub fn start_injector(ns: &Namespace, name: &str, sidecar: &Value) {
-    let webhook = ns.start_webhook(json!({
-        "name": "injector", "image": "localhost/injector:1",
-        "env": [{"name": "SIDECAR", "value": sidecar.to_string()}],
-    }));
-    ns.apply(ns.owning(json!({
-        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
-        "metadata": {"name": format!("{name}-{}", ns.name)},
-        "webhooks": [webhook.with(json!({
-            "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
-        }))],
-    })));
-
-    let dry_run = format!("{}?dryRun=All", api::collection(&ns.name, "pod"));
-    let probe = pod("probe", pod_spec([container("main", "true")])).labelled("enabled", "false");
-    until("the injector to inject", || {
-        api::request("POST", &dry_run, Some(&probe))
-            .is_ok_and(|(code, body)| code == 201 && body.contains(sidecar.text("/name")))
-    });
-}
+use lastcall_tests::{
+    Namespace, Object, concurrently,
+    manifest::{SERVE, container, container_without_command, job, pod_spec},
+    until,
+};
 
 #[test]
 fn an_injected_sidecar_is_stopped_whether_it_comes_before_or_after_lastcall() {
@@ -36,7 +16,7 @@ fn an_injected_sidecar_is_stopped_whether_it_comes_before_or_after_lastcall() {
             "shim" => container("vault-agent", SERVE),
             _ => container_without_command("istio-proxy", SERVE),
         };
-        start_injector(&ns, order, &sidecar);
+        ns.start_injector(order, &sidecar);
 
         ns.apply(job("work", pod_spec([container("main", "sleep 2")])));
 

@@ -3,13 +3,17 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use lastcall_tests::manifest::{container, job, pod, pod_spec};
-use lastcall_tests::stuck::{unschedulable_job, unstartable, unstartable_job};
 use lastcall_tests::{
-    Manifest, Namespace, Object, Value, api, concurrently, holds_for, json, until,
+    AWAIT_GO, Manifest, Namespace, Object, Value, api, concurrently, holds_for, json,
+    manifest::{container, job, pod, pod_spec},
+    stuck::{unschedulable_job, unstartable, unstartable_job},
+    until,
 };
 
-const AWAIT_GO: &str = "echo $HOSTNAME >>/host/journal; until [ -e /host/go ]; do sleep 1; done";
+/// A container that notes its pod's name, and works until the go-ahead.
+fn working(name: &str) -> Value {
+    container(name, &format!("echo $HOSTNAME >>/host/journal; {AWAIT_GO}"))
+}
 
 /// Gives these Jobs timeouts that are long past, and shows that they outlast a Job that is not exempt.
 /// The timeouts come last, so that a slow node cannot fail a Job on its way to the state under test.
@@ -60,7 +64,7 @@ fn a_main_that_works_or_is_done_is_never_failed_for_its_sidecar() {
     let unpullable = container("vault-agent", "true").with(json!({"image": "localhost/absent:1"}));
     let names = ["shim", "controller"];
     for name in names {
-        let spec = ns.pod_spec([container("main", AWAIT_GO), unpullable.clone()]);
+        let spec = ns.pod_spec([working("main"), unpullable.clone()]);
         // The stop-delay keeps the pod Pending for a while after its main is done.
         let work = job(name, spec).annotated("stop-delay", "8s");
         ns.create(&work.annotated("stop-timeout", "1s").annotated("strategy", name));
@@ -83,7 +87,7 @@ fn a_main_that_works_or_is_done_is_never_failed_for_its_sidecar() {
 #[test]
 fn a_long_init_container_is_not_a_failure_to_start() {
     let ns = Namespace::enabled("exempt-init");
-    let mut spec = ns.pod_spec([container("init", AWAIT_GO)]);
+    let mut spec = ns.pod_spec([working("init")]);
     spec["initContainers"] = spec["containers"].take();
     spec["containers"] = json!([container("main", "true")]);
     ns.create(&job("migrate", spec));
@@ -99,9 +103,10 @@ fn a_long_init_container_is_not_a_failure_to_start() {
 fn a_job_with_some_work_running_or_done_is_not_failed_for_its_other_pods() {
     let ns = Namespace::enabled("exempt-partial");
     let names = ["running", "done"];
-    for (name, script) in names.into_iter().zip([AWAIT_GO, "echo done >>/host/journal"]) {
+    let mains = [working("main"), container("main", "echo done >>/host/journal")];
+    for (name, main) in names.into_iter().zip(mains) {
         let two = json!({"spec": {"completions": 2, "parallelism": 2}});
-        let spec = ns.pod_spec([container("main", script)]);
+        let spec = ns.pod_spec([main]);
         ns.create(&job(name, spec).with(two).with(gated()));
         until("both pods", || ns.pods_of(name).len() == 2);
         let pods = ns.pods_of(name);
@@ -126,17 +131,12 @@ fn a_job_that_lost_its_working_pod_is_not_failed_for_a_refusal() {
     let ignore_disruptions = json!({"spec": {"podFailurePolicy": {"rules": [
         {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]},
     ]}}});
-    let spec = ns
-        .pod_spec([container("main", AWAIT_GO)])
-        .with(json!({"terminationGracePeriodSeconds": 1}));
+    let spec = ns.pod_spec([working("main")]).with(json!({"terminationGracePeriodSeconds": 1}));
     ns.create(&job("work", spec).with(ignore_disruptions));
     wait_until_it_works(&ns, "work");
     let pod = ns.pod_of("work");
     ns.limit_pods(0);
-    let eviction =
-        json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name()}});
-    let path = format!("{}/{}/eviction", api::collection(&ns.name, "pod"), pod.name());
-    api::write("POST", &path, &eviction);
+    ns.evict(pod.name());
     ns.wait_gone("pod", pod.name());
     ns.wait_for_event("work", "FailedCreate");
 

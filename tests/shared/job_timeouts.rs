@@ -1,9 +1,12 @@
 //! A Job that cannot start fails with the real cause, and one that runs too long gets a deadline.
 
 use jiff::{SignedDuration, Timestamp};
-use lastcall_tests::manifest::{SERVE, container, cron_job, job, pod_spec};
-use lastcall_tests::stuck::{unschedulable_job, unstartable, unstartable_job};
-use lastcall_tests::{Manifest, Namespace, Object, Value, concurrently, eventually, json, until};
+use lastcall_tests::{
+    Manifest, Namespace, Object, Value, concurrently, eventually, json,
+    manifest::{SERVE, container, cron_job, job, pod_spec},
+    stuck::{unschedulable_job, unstartable, unstartable_job},
+    until,
+};
 
 const TIMEOUT_SECONDS: i64 = 10;
 

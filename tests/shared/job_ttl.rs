@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use lastcall_tests::manifest::{SERVE, container, cron_job, job, pod_spec};
-use lastcall_tests::{Manifest, Namespace, Object, Value, holds_for, json, until};
+use lastcall_tests::{
+    Manifest, Namespace, Object, Value, holds_for, json,
+    manifest::{SERVE, container, cron_job, job, pod_spec},
+    until,
+};
 
 fn running(name: &str, script: &str) -> Value {
     job(name, pod_spec([container("main", script)])).with(json!({"spec": {"backoffLimit": 0}}))

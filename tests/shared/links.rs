@@ -1,8 +1,10 @@
 //! Every link within the repository leads somewhere. Links to other sites are not followed.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use lastcall_tests::cluster;
 

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lastcall_policy::{Config, Plan, Settings, Source, keys, outcome::Action, settings::KEYS};
-use lastcall_tests::manifest::{container, container_without_command, pod, pod_spec};
-use lastcall_tests::markdown::{code_spans, names, rows, section};
-use lastcall_tests::{Manifest, Value, cluster, json};
+use lastcall_tests::{
+    Manifest, Value, cluster, json,
+    manifest::{container, container_without_command, pod, pod_spec},
+    markdown::{code_spans, names, rows, section},
+};
 
 fn reference() -> String {
     cluster::read("docs/reference.md")

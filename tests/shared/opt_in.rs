@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use lastcall_tests::cluster::AuditLog;
-use lastcall_tests::manifest::{SERVE, container, job, pod_spec};
-use lastcall_tests::{Manifest, Namespace, Object, holds_for, install, kubectl};
+use lastcall_tests::{
+    AuditLog, Manifest, Namespace, Object, holds_for, kubectl,
+    manifest::{SERVE, container, job, pod_spec},
+};
 
 /// Many times what the controller takes to end a stuck pod.
 const LONG_ENOUGH: Duration = Duration::from_secs(10);
@@ -26,8 +27,7 @@ fn a_stuck_job_is_untouched_until_its_namespace_opts_in() {
             assert!(!admitted.contains(trace), "{trace} in {admitted}");
         }
     }
-    let mut writes = audit.writes_by(install::SERVICE_ACCOUNTS);
-    writes.retain(|write| write["objectRef"]["namespace"] == *ns.name);
+    let writes = audit.writes_in(&ns);
     assert!(writes.is_empty(), "{writes:?}");
 
     kubectl(&format!("label namespace {} lastcall.dev/enabled=true", ns.name)).run();

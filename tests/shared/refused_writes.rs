@@ -3,11 +3,15 @@
 use std::time::Instant;
 
 use jiff::Timestamp;
-use lastcall_tests::cluster::AuditLog;
-use lastcall_tests::install::{self, SERVICE_ACCOUNTS};
-use lastcall_tests::manifest::{container, job, pod_spec};
-use lastcall_tests::stuck::{job_with_sidecar, unschedulable_job};
-use lastcall_tests::{Manifest, Namespace, Object, api, eventually, json, until};
+use lastcall_tests::{
+    AuditLog, Manifest, Namespace, Object, eventually,
+    install::{self, SERVICE_ACCOUNTS},
+    json,
+    manifest::{container, job, pod_spec},
+    stuck::{job_with_sidecar, unschedulable_job},
+    until,
+    webhook::rules,
+};
 
 const ATTEMPTS: usize = 5;
 
@@ -18,32 +22,21 @@ fn start_refuser(ns: &Namespace) {
         "command": ["python3", "-c", include_str!("refuser.py")],
     }));
     let by_lastcall = format!("request.userInfo.username.startsWith('{SERVICE_ACCOUNTS}')");
-    ns.apply(ns.owning(json!({
-        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
-        "metadata": {"name": ns.name},
-        "webhooks": [webhook.with(json!({
-            "timeoutSeconds": 30,
-            "matchConditions": [{"name": "by-lastcall", "expression": format!("{by_lastcall} || request.dryRun")}],
-            "rules": [{
-                "operations": ["*"], "apiGroups": ["", "batch"], "apiVersions": ["v1"],
-                "resources": ["jobs", "jobs/status", "pods/status"],
-            }],
-        }))],
-    })));
-    let dry_run = format!("{}?dryRun=All", api::collection(&ns.name, "job"));
+    let only =
+        json!({"name": "by-lastcall", "expression": format!("{by_lastcall} || request.dryRun")});
+    let webhook = (webhook.with(rules("*", "*", &["jobs", "jobs/status", "pods/status"])))
+        .with(json!({"timeoutSeconds": 30, "matchConditions": [only]}));
+    ns.register("Validating", &ns.name, webhook);
     until("the refuser to refuse", || {
-        api::request("POST", &dry_run, Some(&unschedulable_job("code-418")))
-            .is_ok_and(|(code, _)| code == 418)
+        ns.try_dry_run(&unschedulable_job("code-418")).is_some_and(|(code, _)| code == 418)
     });
 }
 
 /// When each write to an object came that got the status `code`.
 fn refusals(audit: &AuditLog, ns: &Namespace, name: &str, code: u16) -> Vec<Timestamp> {
-    let writes = audit.writes_by(SERVICE_ACCOUNTS);
+    let writes = audit.writes_in(ns);
     let refused = writes.iter().filter(|write| {
-        write["objectRef"]["namespace"] == *ns.name
-            && write["objectRef"]["name"] == name
-            && write["responseStatus"]["code"] == code
+        write["objectRef"]["name"] == name && write["responseStatus"]["code"] == code
     });
     refused.map(|write| write.time("/requestReceivedTimestamp")).collect()
 }

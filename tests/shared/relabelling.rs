@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use lastcall_tests::stuck::unschedulable_job;
-use lastcall_tests::{Manifest, Namespace, Object, Value, holds_for, install, json, until};
+use lastcall_tests::{
+    Manifest, Namespace, Object, Value, holds_for, install, json, stuck::unschedulable_job, until,
+};
 
 /// Tells every start of lastcall's containers from any other.
 fn processes() -> Vec<Value> {

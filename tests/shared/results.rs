@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use lastcall_tests::manifest::{container, cron_job, job, pod};
 use lastcall_tests::{
-    Manifest, Namespace, Object, Value, concurrently, eventually, holds_for, json, until,
+    AWAIT_GO, Manifest, Namespace, Object, Value, concurrently, eventually, holds_for, json,
+    manifest::{container, cron_job, job, pod},
+    until,
 };
 
 /// The kubelet reverts a phase that it does not accept within 8 s, and a retry comes after 10 s.
@@ -109,10 +110,7 @@ fn a_main_that_runs_out_of_memory_fails_the_job() {
 fn the_sidecar_outlives_the_last_of_several_mains() {
     under_both_strategies("mains", |scene| {
         let ns = &scene.ns;
-        let slow = container(
-            "slow",
-            "until [ -e /host/go ]; do sleep 0.5; done; echo slow ran >>/host/journal",
-        );
+        let slow = container("slow", &format!("{AWAIT_GO}; echo slow ran >>/host/journal"));
         scene.apply(job("work", ns.pod_spec([main_container("main", "exit 0"), slow, sidecar()])));
         ns.wait_for_main("work");
         holds_for(Duration::from_secs(3), "the sidecar runs", || ns.journal() == ["main ran"]);

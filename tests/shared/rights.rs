@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use lastcall_tests::chart::render;
-use lastcall_tests::markdown::{code_spans, rows};
-use lastcall_tests::{Object, Value, api, cluster, json, kubectl};
+use lastcall_tests::{
+    Object, Value, api,
+    chart::render,
+    cluster, json, kubectl,
+    markdown::{code_spans, rows},
+};
 
 const DUTIES: [&str; 5] = ["sidecars", "jobTimeouts", "jobTtl", "deployments", "consoles"];
 const SELF_MANAGED: &str = "self-managed";

@@ -1,8 +1,11 @@
 //! Real sidecars, and awkward ones, are stopped the way each of them needs.
 
-use lastcall_tests::draining::{draining, server};
-use lastcall_tests::manifest::{SERVE, container, job, pod_spec};
-use lastcall_tests::{Manifest, Namespace, Object, Value, concurrently, json};
+use lastcall_tests::{
+    AWAIT_GO, Manifest, Namespace, Object, Value, concurrently,
+    draining::{draining, server},
+    json,
+    manifest::{SERVE, container, job, pod_spec},
+};
 
 const STRATEGIES: [&str; 2] = ["shim", "controller"];
 
@@ -89,7 +92,7 @@ fn nginx_gets_sigquit() {
     concurrently(STRATEGIES, |strategy| {
         let ns = Namespace::enabled("nginx");
         let nginx = json!({"name": "nginx", "image": "nginx:1.22", "command": ["nginx", "-g", "daemon off;"]});
-        let main = container("main", "until [ -e /host/go ]; do sleep 0.5; done");
+        let main = container("main", AWAIT_GO);
         let mut work = job_with(ns.pod_spec([main, nginx]), "nginx", strategy);
         if strategy == "shim" {
             // The kubelet knows the image's STOPSIGNAL, and the shim has to be told.

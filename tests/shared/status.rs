@@ -1,11 +1,11 @@
 //! `lastcall status` says what is stuck, and what it says is what then happens.
 
-use lastcall_tests::cluster::AuditLog;
-use lastcall_tests::manifest::{SERVE, container, cron_job, deployment, job, pod, pod_spec};
-use lastcall_tests::markdown::{names, section};
-use lastcall_tests::stuck::{job_with_sidecar, unschedulable_job, unstartable, unstartable_job};
 use lastcall_tests::{
-    Cmd, Manifest, Namespace, Object, Value, eventually, json, kubectl, lastcall, until,
+    AuditLog, Cmd, Manifest, Namespace, Object, Value, eventually, json, kubectl, lastcall,
+    manifest::{SERVE, container, cron_job, deployment, job, pod, pod_spec},
+    markdown::{names, section},
+    stuck::{job_with_sidecar, unschedulable_job, unstartable, unstartable_job},
+    until,
 };
 
 /// Waits until the report's lists have these lengths.

@@ -2,13 +2,15 @@
 //!
 //! Starting `kubectl` costs a tenth of a second of CPU, so polling with it would starve the cluster.
 
-use std::io::{self, Read, Write};
-use std::net::TcpStream;
-use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
-use std::process::{Child, Stdio};
-use std::sync::LazyLock;
-use std::time::Duration;
+use std::{
+    io::{self, Read, Write},
+    net::TcpStream,
+    os::unix::net::UnixStream,
+    path::PathBuf,
+    process::{Child, Stdio},
+    sync::LazyLock,
+    time::Duration,
+};
 
 use serde_json::Value;
 
@@ -126,6 +128,11 @@ pub fn collection(namespace: &str, kind: &str) -> String {
     format!("/{group}/namespaces/{namespace}/{kind}s")
 }
 
+/// The path of one object.
+pub fn path(namespace: &str, kind: &str, name: &str) -> String {
+    format!("{}/{name}", collection(namespace, kind))
+}
+
 /// A namespace's objects of one kind that match a label selector, which may be empty.
 #[track_caller]
 pub fn list(namespace: &str, kind: &str, selector: &str) -> Vec<Value> {
@@ -139,7 +146,7 @@ pub fn list(namespace: &str, kind: &str, selector: &str) -> Vec<Value> {
 
 /// A container's log, or `None` while it has none.
 pub fn log(namespace: &str, pod: &str, container: &str) -> Option<String> {
-    let path = format!("{}/{pod}/log?container={container}", collection(namespace, "pod"));
+    let path = format!("{}/log?container={container}", path(namespace, "pod", pod));
     let (code, body) = request("GET", &path, None).ok()?;
     (code == 200).then_some(body)
 }

@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::AuditLog;
-use crate::manifest::{SERVE, container, deployment, job, pod_spec};
-use crate::stuck::{job_with_sidecar, unstartable, unstartable_job};
-use crate::{Manifest, Namespace, Object, install, until};
+use crate::{
+    AuditLog, Manifest, Namespace, Object, install,
+    manifest::{SERVE, container, deployment, job, pod_spec},
+    stuck::{job_with_sidecar, unstartable, unstartable_job},
+    until,
+};
 
 /// The Events that the workloads below lead to, and the same as the metric's `action`.
 const ACTIONS: [(&str, &str); 4] = [
@@ -73,8 +75,7 @@ impl Namespace {
         }
 
         self.assert_untouched();
-        let mut writes = log.writes_by(install::SERVICE_ACCOUNTS);
-        writes.retain(|write| write["objectRef"]["namespace"] == *self.name);
+        let writes = log.writes_in(self);
         let (events, others): (Vec<_>, Vec<_>) =
             (writes.iter()).partition(|write| write["objectRef"]["resource"] == "events");
         assert!(events.len() >= ACTIONS.len(), "the log is blind: {events:?}");

@@ -1,8 +1,10 @@
 //! Runs the programs that a user would type.
 
-use std::ffi::OsStr;
-use std::io::{Seek, Write};
-use std::process::{Command, Stdio};
+use std::{
+    ffi::OsStr,
+    io::{Seek, Write},
+    process::{Command, Stdio},
+};
 
 use serde_json::Value;
 

@@ -1,7 +1,6 @@
 //! What a failing test prints. Nothing here may panic, because a panic is already under way.
 
-use std::fmt::Write;
-use std::fs;
+use std::{fmt::Write, fs};
 
 use serde_json::Value;
 

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::manifest::{container, pod};
-use crate::{Manifest, Namespace};
+use crate::{
+    Manifest, Namespace,
+    manifest::{container, pod},
+};
 
 /// A script that notes `NAME started`, and `NAME stopped` when it gets SIGTERM.
 pub fn serving(name: &str) -> String {

@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::manifest::{container, deployment, pod_spec};
-use crate::{Manifest, Namespace, Object, holds_for, until};
+use crate::{
+    Manifest, Namespace, Object, holds_for,
+    manifest::{container, deployment, pod_spec},
+    until,
+};
 
 /// A Deployment that has failed once it has been crashing for 4 s after its first restart.
 pub fn impatient(name: &str, pod_spec: Value) -> Value {

@@ -9,7 +9,9 @@
 #![allow(clippy::expect_used, clippy::panic, reason = "a panic is how a test fails")]
 
 pub mod api;
+mod audit_log;
 mod auditing;
+mod background;
 pub mod chart;
 pub mod cluster;
 mod command;
@@ -17,22 +19,27 @@ pub mod consoles;
 mod diagnostics;
 pub mod draining;
 pub mod failing;
+mod host;
 pub mod install;
 mod jobs;
 pub mod manifest;
 pub mod markdown;
 mod namespace;
 mod object;
+mod release;
 pub mod stuck;
 mod terminal;
 mod wait;
-mod webhook;
+pub mod webhook;
 
+pub use audit_log::AuditLog;
+pub use background::Background;
 pub use command::{Cmd, Output, helm, kubectl, lastcall};
-pub use install::Install;
+pub use host::AWAIT_GO;
 pub use manifest::Manifest;
 pub use namespace::Namespace;
 pub use object::Object;
+pub use release::Install;
 pub use serde_json::{Value, json};
 pub use terminal::Terminal;
 pub use wait::{concurrently, eventually, holds_for, until, within};

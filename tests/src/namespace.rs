@@ -1,12 +1,8 @@
-//! A throwaway namespace, with a folder on the node that its pods can share with the test.
-
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+//! A throwaway namespace, and the objects in it.
 
 use serde_json::{Value, json};
 
-use crate::{Cmd, Manifest, Object, api, cluster, diagnostics, eventually, manifest, until};
+use crate::{Cmd, Manifest, Object, api, cluster, diagnostics, eventually, until};
 
 /// A namespace that is deleted on drop, and described first if the test is failing.
 pub struct Namespace {
@@ -32,12 +28,7 @@ impl Namespace {
         let created = api::write("POST", "/api/v1/namespaces", &json!({"metadata": metadata}));
         let namespace =
             Self { name: created.name().into(), uid: created.text("/metadata/uid").into() };
-        fs::create_dir(namespace.host_folder()).expect("create the namespace's host folder");
-        fs::write(namespace.host_folder().join("journal"), "").expect("create the journal");
-        for (path, mode) in [("", 0o777), ("journal", 0o666)] {
-            fs::set_permissions(namespace.host_folder().join(path), Permissions::from_mode(mode))
-                .expect("open the host folder to every user");
-        }
+        namespace.make_host_folder();
         namespace.wait_for("serviceaccount", "default", "to exist", |_| true);
         namespace.wait_for("configmap", "kube-root-ca.crt", "to exist", |_| true);
         namespace
@@ -74,8 +65,12 @@ impl Namespace {
     /// An object as it would be admitted.
     #[track_caller]
     pub fn dry_run(&self, manifest: &Value) -> Value {
-        let collection = api::collection(&self.name, manifest.text("/kind"));
-        api::write("POST", &format!("{collection}?dryRun=All"), manifest)
+        api::write("POST", &self.dry_run_path(manifest), manifest)
+    }
+
+    /// The reply to a dry run that may fail, or be refused.
+    pub fn try_dry_run(&self, manifest: &Value) -> Option<api::Reply> {
+        api::request("POST", &self.dry_run_path(manifest), Some(manifest)).ok()
     }
 
     /// Sends a JSON merge patch to the namespace itself.
@@ -101,6 +96,25 @@ impl Namespace {
     #[track_caller]
     pub fn delete(&self, kind: &str, name: &str) {
         api::write("DELETE", &self.path(kind, name), &json!({"propagationPolicy": "Background"}));
+    }
+
+    /// Evicts a pod, as the drain of a node does.
+    #[track_caller]
+    pub fn evict(&self, pod: &str) {
+        let eviction =
+            json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
+        api::write("POST", &format!("{}/eviction", self.path("pod", pod)), &eviction);
+    }
+
+    /// Adds a ResourceQuota, and waits until it is in force.
+    #[track_caller]
+    pub fn add_quota(&self, name: &str, hard: Value) {
+        let spec = json!({"hard": hard});
+        self.create(&json!({"kind": "ResourceQuota", "metadata": {"name": name}, "spec": spec}));
+        self.wait_for("resourcequota", name, "to be counted", |quota| {
+            let mut limited = hard.as_object().into_iter().flatten();
+            limited.all(|(resource, _)| !quota["status"]["used"][resource].is_null())
+        });
     }
 
     /// An object, if it exists. Kinds are singular: `pod`, `job`.
@@ -173,39 +187,13 @@ impl Namespace {
         cluster::running_containers(&self.name)
     }
 
-    /// The folder that containers of [`Self::pod_spec`] see as `/host`.
-    pub fn host_folder(&self) -> PathBuf {
-        cluster::host_folder().join(&self.name)
+    /// The path of an object.
+    pub fn path(&self, kind: &str, name: &str) -> String {
+        api::path(&self.name, kind, name)
     }
 
-    /// [`manifest::pod_spec`] with the host folder mounted at `/host` in every container.
-    pub fn pod_spec(&self, containers: impl IntoIterator<Item = Value>) -> Value {
-        let mount = json!({"volumeMounts": [{"name": "host", "mountPath": "/host"}]});
-        manifest::pod_spec(containers.into_iter().map(|container| container.with(mount.clone())))
-            .with(json!({"volumes": [{"name": "host", "hostPath": {"path": self.host_folder()}}]}))
-    }
-
-    /// The lines that containers have appended to `/host/journal`. Unlike logs, it outlives pods.
-    pub fn journal(&self) -> Vec<String> {
-        let journal = fs::read_to_string(self.host_folder().join("journal"));
-        journal.expect("read the journal").lines().map(String::from).collect()
-    }
-
-    /// Waits for a line in the journal.
-    #[track_caller]
-    pub fn wait_for_journal(&self, line: &str) {
-        until(&format!("{line:?} in the journal"), || {
-            self.journal().iter().any(|entry| entry == line)
-        });
-    }
-
-    /// Creates `/host/NAME`, for a container that waits for the test's go-ahead.
-    pub fn touch(&self, name: &str) {
-        fs::write(self.host_folder().join(name), "").expect("write to the host folder");
-    }
-
-    fn path(&self, kind: &str, name: &str) -> String {
-        format!("{}/{name}", api::collection(&self.name, kind))
+    fn dry_run_path(&self, manifest: &Value) -> String {
+        format!("{}?dryRun=All", api::collection(&self.name, manifest.text("/kind")))
     }
 }
 

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::manifest::{SERVE, container, container_without_command, job, pod_spec};
-use crate::{Manifest, Namespace, Object};
+use crate::{
+    Manifest, Namespace, Object,
+    manifest::{SERVE, container, container_without_command, job, pod_spec},
+};
 
 /// A container that needs the Secret `absent`.
 pub fn unstartable(name: &str) -> Value {
@@ -30,13 +32,7 @@ pub fn job_with_sidecar(name: &str) -> Value {
 impl Namespace {
     /// Adds the ResourceQuota `few-pods`, and waits until it is in force.
     pub fn limit_pods(&self, most: u32) {
-        self.create(&json!({
-            "kind": "ResourceQuota", "metadata": {"name": "few-pods"},
-            "spec": {"hard": {"count/pods": most.to_string()}},
-        }));
-        self.wait_for("resourcequota", "few-pods", "to be counted", |quota| {
-            !quota.text("/status/used/count~1pods").is_empty()
-        });
+        self.add_quota("few-pods", json!({"count/pods": most.to_string()}));
     }
 
     /// Sets the annotation `lastcall.dev/KEY` on a Job that exists.

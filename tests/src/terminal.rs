@@ -1,13 +1,17 @@
 //! A pseudo-terminal with a program in it, as a person would have.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::process::Child;
+use std::{
+    fs::File,
+    io::{Read, Write},
+    process::Child,
+};
 
-use rustix::fs::{Mode, OFlags};
-use rustix::process::{Pid, Signal, kill_process};
-use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
+use rustix::{
+    fs::{Mode, OFlags},
+    process::{Pid, Signal, kill_process},
+    pty::{self, OpenptFlags},
+    termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize},
+};
 
 use crate::{Cmd, eventually, until};
 

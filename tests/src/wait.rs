@@ -1,8 +1,10 @@
 //! Waiting for conditions, and waiting side by side.
 
-use std::fmt::Debug;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::{
+    fmt::Debug,
+    thread,
+    time::{Duration, Instant},
+};
 
 /// Generous, because the tests share two cores with the cluster.
 const DEADLINE: Duration = Duration::from_secs(180);

@@ -4,7 +4,11 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::{Cmd, Manifest, Namespace, Object};
+use crate::{
+    Cmd, Manifest, Namespace, Object, api,
+    manifest::{container, pod, pod_spec},
+    until,
+};
 
 impl Namespace {
     /// Runs `container` in a pod of the same name, with a certificate in `/tls` and the host folder
@@ -34,12 +38,93 @@ impl Namespace {
         }}));
         self.ready_pod(&format!("app={name}"));
 
+        self.webhook(&name).with(json!({"clientConfig": {"caBundle": ca_bundle}}))
+    }
+
+    /// Starts a webhook that adds `sidecar` to the namespace's pods. Webhooks are called in the
+    /// order of their names, so `ahead` comes before `lastcall` and `next` after it.
+    pub fn start_injector(&self, name: &str, sidecar: &Value) {
+        let webhook = self.start_webhook(json!({
+            "name": "injector", "image": "localhost/injector:1",
+            "env": [{"name": "SIDECAR", "value": sidecar.to_string()}],
+        }));
+        let webhook = webhook.with(rules("CREATE", "", &["pods"]));
+        self.register("Mutating", &format!("{name}-{}", self.name), webhook);
+
+        let probe =
+            pod("probe", pod_spec([container("main", "true")])).labelled("enabled", "false");
+        until("the injector to inject", || {
+            self.try_dry_run(&probe)
+                .is_some_and(|(code, body)| code == 201 && body.contains(sidecar.text("/name")))
+        });
+    }
+
+    /// Registers a webhook under `name`, as `Mutating` or `Validating`, until the namespace goes.
+    #[track_caller]
+    pub fn register(&self, kind: &str, name: &str, webhook: Value) {
+        let registration = json!({"metadata": {"name": name}, "webhooks": [webhook]});
+        api::write("POST", &registrations(kind), &self.owning(registration));
+    }
+
+    /// Makes every such operation on this namespace's pods fail, by way of a webhook that has no
+    /// server. `pod` is one to try it on.
+    #[track_caller]
+    pub fn forbid(&self, operation: &'static str, pod: &str) -> Ban<'_> {
+        let webhook = self.webhook("absent").with(rules(operation, "", &["pods"]));
+        self.register("Validating", &self.name, webhook);
+        let ban = Ban { namespace: self, operation, pod: pod.to_owned() };
+        until(&format!("{operation} to fail"), || ban.try_it() == Some(500));
+        ban
+    }
+
+    fn webhook(&self, service: &str) -> Value {
         json!({
-            "name": format!("{name}.example.com"), "sideEffects": "None", "admissionReviewVersions": ["v1"],
-            "clientConfig": {"caBundle": ca_bundle, "service": {"namespace": self.name, "name": name, "port": 8443}},
+            "name": format!("{service}.example.com"), "sideEffects": "None", "admissionReviewVersions": ["v1"],
+            "clientConfig": {"service": {"namespace": self.name, "name": service, "port": 8443}},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": self.name}},
         })
     }
+}
+
+/// An operation that [`Namespace::forbid`] has made fail.
+#[must_use = "a namespace cannot be emptied under a ban"]
+pub struct Ban<'a> {
+    namespace: &'a Namespace,
+    operation: &'static str,
+    pod: String,
+}
+
+impl Ban<'_> {
+    /// Lets the operation work again.
+    #[track_caller]
+    pub fn lift(self) {
+        let path = format!("{}/{}", registrations("Validating"), self.namespace.name);
+        api::write("DELETE", &path, &json!({}));
+        until(&format!("{} to work", self.operation), || {
+            self.try_it().is_some_and(|code| code < 500)
+        });
+    }
+
+    fn try_it(&self) -> Option<u16> {
+        let path = format!("{}?dryRun=All", self.namespace.path("pod", &self.pod));
+        let change = json!({"metadata": {"labels": {"tried": "true"}}});
+        let reply = match self.operation {
+            "UPDATE" => api::request("PATCH", &path, Some(&change)),
+            method => api::request(method, &path, None),
+        };
+        reply.ok().map(|(code, _)| code)
+    }
+}
+
+/// The `rules` of a webhook that is called for one operation on some resources of one API group.
+pub fn rules(operation: &str, group: &str, resources: &[&str]) -> Value {
+    json!({"rules": [{
+        "operations": [operation], "apiGroups": [group], "apiVersions": ["v1"], "resources": resources,
+    }]})
+}
+
+fn registrations(kind: &str) -> String {
+    format!("/apis/admissionregistration.k8s.io/v1/{}webhookconfigurations", kind.to_lowercase())
 }
 
 /// A certificate and its key, as PEM.

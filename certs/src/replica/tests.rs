@@ -1,10 +1,12 @@
 //! Replicas against a mock API server, on a simulated clock. Certificates last 30 seconds.
 
-use super::*;
-use crate::testing::{ApiServer, at, issued, managed, wanted};
+use std::collections::BTreeSet;
+
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
+
+use super::*;
+use crate::testing::{ApiServer, at, issued, managed, wanted};
 
 fn replica(api: &ApiServer) -> Replica {
     Replica::new(Cluster::new(api.client(), managed(30)), wanted(30), Serving::default())

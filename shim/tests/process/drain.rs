@@ -1,10 +1,15 @@
 //! The drain hook. Its exit is the moment at which the kubelet would send the stop signal.
 
-use std::fs;
-use std::time::{Duration, Instant};
+use std::{
+    fs,
+    time::{Duration, Instant},
+};
 
-use crate::pod::{Pod, Process, eventually, hook, kill};
-use crate::server::Server;
+use crate::{
+    pod::{Pod, hook},
+    process::{Process, await_death, kill},
+    server::Server,
+};
 
 const PEER: &str = "--role=peer";
 
@@ -135,10 +140,7 @@ fn an_endless_hook_is_killed_before_the_grace_period_ends() {
     let mut drain = pod.drain("a", &format!("--grace=4s {}", hook("echo $$ >pid; await never")));
     drain.assert_exits(137);
     drain.assert_logged("gave up on the preStop hook of a");
-    let stat = format!("/proc/{}/stat", pod.read("pid"));
-    eventually("the hook's death", || {
-        fs::read_to_string(&stat).map_or(true, |stat| stat.contains(") Z "))
-    });
+    await_death(&pod.read("pid"));
 }
 
 #[test]

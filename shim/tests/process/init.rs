@@ -1,12 +1,12 @@
 //! The shim as a container's init.
 
-use std::ffi::OsStr;
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::process::Stdio;
+use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt, path::Path, process::Stdio};
 
-use crate::pod::{Pod, Process, eventually, kill, settle};
+use crate::{
+    pod::Pod,
+    process::{Process, kill},
+    wait::{eventually, settle},
+};
 
 #[test]
 fn a_main_keeps_its_exit_code_and_its_log() {

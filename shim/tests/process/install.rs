@@ -1,9 +1,11 @@
 //! Installation and the command line.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::{fs, os::unix::fs::PermissionsExt};
 
-use crate::pod::{Pod, Process, SHIM};
+use crate::{
+    pod::{Pod, SHIM},
+    process::Process,
+};
 
 #[test]
 fn installing_again_keeps_running_containers_and_their_state() {

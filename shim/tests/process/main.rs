@@ -6,5 +6,7 @@ mod drain;
 mod init;
 mod install;
 mod pod;
+mod process;
 mod server;
 mod sidecar;
+mod wait;

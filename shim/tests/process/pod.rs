@@ -3,44 +3,26 @@
 //! Scripts run in that folder. They report with `touch`, and `await FILE` holds them until the test
 //! calls [`Pod::touch`].
 
-use std::fs::{self, File};
-use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+    process::{Command, Stdio},
+};
 
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
+
+use crate::{process::Process, wait::eventually};
 
 pub const SHIM: &str = env!("CARGO_BIN_EXE_lastcall-shim");
-
-const DEADLINE: Duration = Duration::from_secs(60);
 
 /// `await` gives up when the pod's folder is removed, so that no script outlives its test.
 const PRELUDE: &str =
     "await() { until [ -e $1 ]; do [ -e lastcall-shim ] || exit 99; sleep 0.02; done; }";
 
-pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !condition() {
-        assert!(began.elapsed() < DEADLINE, "timed out waiting for {what}");
-        sleep(Duration::from_millis(5));
-    }
-}
-
-/// Gives something that must not happen the time to happen.
-pub fn settle() {
-    sleep(Duration::from_millis(300));
-}
-
 /// The shim's options for a hook that runs this script.
 pub fn hook(script: &str) -> String {
     let script = format!("{PRELUDE}; {script}").replace(' ', "%20");
     format!("--hook=exec --hook-arg=sh --hook-arg=-c --hook-arg={script}")
-}
-
-pub fn kill(signal: &str, pid: &str) {
-    let status = Command::new("sh").args(["-c", &format!("kill -{signal} {pid}")]).status();
-    assert!(status.unwrap().success());
 }
 
 pub struct Pod(TempDir);
@@ -114,64 +96,5 @@ impl Pod {
             command.arg(format!("{limit}=600s"));
         }
         Process::start(&mut command)
-    }
-}
-
-/// A running shim, killed when dropped.
-pub struct Process {
-    child: Child,
-    log: NamedTempFile,
-}
-
-impl Process {
-    pub fn start(command: &mut Command) -> Self {
-        let log = NamedTempFile::new().unwrap();
-        let output = || File::options().append(true).open(log.path()).unwrap();
-        let child = command.stdout(output()).stderr(output()).spawn().unwrap();
-        Self { child, log }
-    }
-
-    pub fn pid(&self) -> String {
-        self.child.id().to_string()
-    }
-
-    pub fn signal(&self, signal: &str) {
-        kill(signal, &self.pid());
-    }
-
-    pub fn type_in(&mut self, keys: &str) {
-        std::io::Write::write_all(self.child.stdin.as_mut().unwrap(), keys.as_bytes()).unwrap();
-    }
-
-    pub fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(self.log.path()).unwrap()).into()
-    }
-
-    pub fn await_log(&self, text: &str) {
-        eventually(&format!("{text:?} in the log"), || self.log().contains(text));
-    }
-
-    #[track_caller]
-    pub fn assert_logged(&self, text: &str) {
-        assert!(self.log().contains(text), "no {text:?} in:\n{}", self.log());
-    }
-
-    #[track_caller]
-    pub fn assert_exits(&mut self, code: i32) {
-        eventually("an exit", || self.child.try_wait().unwrap().is_some());
-        assert_eq!(self.child.wait().unwrap().code(), Some(code), "{}", self.log());
-    }
-
-    #[track_caller]
-    pub fn assert_stays(&mut self) {
-        settle();
-        assert_eq!(self.child.try_wait().unwrap(), None, "{}", self.log());
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }

@@ -1,9 +1,11 @@
 //! A loopback server that a test answers by hand.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::{TcpListener, TcpStream},
+};
 
-use crate::pod::eventually;
+use crate::wait::eventually;
 
 pub struct Server {
     listener: TcpListener,

@@ -1,10 +1,16 @@
 //! When a sidecar is stopped, how, and what it reports.
 
-use std::fs;
-use std::time::{Duration, Instant};
+use std::{
+    fs,
+    time::{Duration, Instant},
+};
 
-use crate::pod::{Pod, Process, eventually, hook, settle};
-use crate::server::Server;
+use crate::{
+    pod::{Pod, hook},
+    process::{Process, await_death},
+    server::Server,
+    wait::settle,
+};
 
 const SIDECAR: &str = "--role=sidecar --main=app";
 
@@ -99,10 +105,7 @@ fn a_sidecar_that_ignores_its_signal_is_killed_with_its_children() {
     finish_work(&pod);
     proxy.assert_exits(0);
     proxy.assert_logged("sent SIGKILL");
-    let stat = format!("/proc/{}/stat", pod.read("child"));
-    eventually("the child's death", || {
-        fs::read_to_string(&stat).map_or(true, |stat| stat.contains(") Z "))
-    });
+    await_death(&pod.read("child"));
 }
 
 #[test]

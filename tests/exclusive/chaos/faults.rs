@@ -2,8 +2,7 @@
 
 use lastcall_tests::{Object, Value, api, cluster, eventually, install, json};
 
-use super::record::Record;
-use super::script::Fault;
+use super::{record::Record, script::Fault};
 
 pub fn inflict(fault: Fault, record: &Record) {
     match fault {
@@ -22,7 +21,7 @@ pub fn inflict(fault: Fault, record: &Record) {
 
 /// SIGKILL comes first, because even a forced deletion gives a process time to hand its lease over.
 fn kill(pod: &Value) {
-    let path = format!("{}/{}", api::collection(install::NAMESPACE, "pod"), pod.name());
+    let path = api::path(install::NAMESPACE, "pod", pod.name());
     let running = eventually("the pod to report its container", || {
         api::get(&path).filter(|pod| pod.condition("Ready").is_some())
     });

@@ -7,14 +7,15 @@ mod record;
 mod script;
 mod story;
 
-use std::collections::BTreeMap;
-use std::thread::{self, ScopedJoinHandle};
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    thread::{self, ScopedJoinHandle},
+    time::{Duration, Instant},
+};
 
-use lastcall_tests::cluster::AuditLog;
-use lastcall_tests::stuck::job_with_sidecar;
-use lastcall_tests::{Install, Namespace, Object, Value, install, within};
-
+use lastcall_tests::{
+    AuditLog, Install, Namespace, Object, Value, stuck::job_with_sidecar, within,
+};
 use record::{Entry, Record};
 use script::{Fault, Kind, Mishap, Step};
 use story::PATIENCE;
@@ -78,8 +79,7 @@ fn run(seed: u64, jobs: usize, rounds: usize) {
         }),
         Step::Fault(_) => None,
     });
-    let mut writes = audit.writes_by(install::SERVICE_ACCOUNTS);
-    writes.retain(|write| write["objectRef"]["namespace"] == *ns.name);
+    let writes = audit.writes_in(&ns);
     let deletes_a_pod = |write: &&Value| {
         write["objectRef"]["resource"] == "pods" && write.text("/verb").starts_with("delete")
     };

@@ -5,12 +5,15 @@
 //! many, and may delete one. lastcall could cause a repeat in three ways: by a restart in the same
 //! pod, by a pod that ends as Failed, or by deleting a pod, which the audit log rules out.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
-use lastcall_tests::manifest::container;
-use lastcall_tests::{Manifest, Namespace, Object, Value, json};
+use lastcall_tests::{Manifest, Namespace, Object, Value, json, manifest::container};
 
 /// What the run knows beside the journal. Pods are named by UID.
 #[derive(Default)]

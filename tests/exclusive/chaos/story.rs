@@ -1,14 +1,21 @@
 //! Plays one Job's story, through whatever outages come.
 
-use std::thread;
-use std::time::{Duration, Instant};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
-use lastcall_tests::manifest::{SERVE, container, job};
-use lastcall_tests::stuck::{unschedulable_job, unstartable_job};
-use lastcall_tests::{Manifest, Namespace, Object, Value, api, json, within};
+use lastcall_tests::{
+    Manifest, Namespace, Object, Value, api, json,
+    manifest::{SERVE, container, job},
+    stuck::{unschedulable_job, unstartable_job},
+    within,
+};
 
-use super::record::Record;
-use super::script::{Kind, Mishap, Story};
+use super::{
+    record::Record,
+    script::{Kind, Mishap, Story},
+};
 
 /// Kubernetes' own controllers back off for up to a minute after each restart of the API server.
 pub const PATIENCE: Duration = Duration::from_secs(420);
@@ -19,7 +26,7 @@ const EXPECTATIONS: Duration = Duration::from_secs(310);
 /// Returns the name's last Job, as it was created, if it must still exist.
 pub fn play(ns: &Namespace, record: &Record, story: &Story) -> Option<(Value, Kind)> {
     let (name, mut kind) = (story.name.as_str(), story.kind);
-    let path = format!("{}/{name}", api::collection(&ns.name, "job"));
+    let path = ns.path("job", name);
     let mut job = create(ns, name, kind);
     let wait_gone = || wait(name, "to be gone", || ns.get("job", name).is_none().then_some(()));
     let delete = || {
@@ -82,7 +89,7 @@ fn delete_a_pod(ns: &Namespace, record: &Record, name: &str) {
     });
     if let Some(pod) = pod {
         record.note_deletion(&pod);
-        let path = format!("{}/{}", api::collection(&ns.name, "pod"), pod.name());
+        let path = ns.path("pod", pod.name());
         send("DELETE", &path, &json!({}));
     }
 }

@@ -1,8 +1,12 @@
 //! Deleting, scaling down and rolling back.
 
-use lastcall_tests::failing::{crash_loop, impatient};
-use lastcall_tests::manifest::{SERVE, container, pod_spec};
-use lastcall_tests::{Manifest, Namespace, Object, Value, json, until};
+use lastcall_tests::{
+    Manifest, Namespace, Object, Value,
+    failing::{crash_loop, impatient},
+    json,
+    manifest::{SERVE, container, pod_spec},
+    until,
+};
 
 pub fn an_orchestrators_workers_are_deleted_and_its_database_is_only_reported() {
     let ns = Namespace::enabled("orchestrator");

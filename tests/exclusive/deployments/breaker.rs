@@ -1,10 +1,14 @@
 //! The circuit breaker.
 
-use lastcall_tests::failing::impatient;
-use lastcall_tests::install::{leader, metric};
-use lastcall_tests::manifest::pod_spec;
-use lastcall_tests::stuck::unstartable;
-use lastcall_tests::{Install, Manifest, Namespace, Object, kubectl, until};
+use lastcall_tests::{
+    Install, Manifest, Namespace, Object,
+    failing::impatient,
+    install::{leader, metric},
+    kubectl,
+    manifest::pod_spec,
+    stuck::unstartable,
+    until,
+};
 
 const RESET: &str = "-n lastcall delete configmap lastcall-breaker";
 

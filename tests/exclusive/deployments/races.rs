@@ -1,9 +1,8 @@
 //! A Deployment that changes, or is replaced, between the decision and the write.
 
-use lastcall_tests::cluster::AuditLog;
-use lastcall_tests::failing::crash_loop;
-use lastcall_tests::install::SERVICE_ACCOUNTS;
-use lastcall_tests::{Manifest, Namespace, api, concurrently, json, until};
+use lastcall_tests::{
+    AuditLog, Manifest, Namespace, concurrently, failing::crash_loop, json, until, webhook::rules,
+};
 
 /// The save comes after the decision and before the delete, so holding it opens the gap.
 fn hold_saves(ns: &Namespace) {
@@ -11,17 +10,10 @@ fn hold_saves(ns: &Namespace) {
     let webhook = ns.start_webhook(
         json!({"name": "holder", "image": "localhost/injector:1", "command": command}),
     );
-    let rule = json!({"operations": ["CREATE"], "apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["controllerrevisions"]});
-    ns.apply(ns.owning(json!({
-        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
-        "metadata": {"name": ns.name},
-        "webhooks": [webhook.with(json!({"timeoutSeconds": 30, "rules": [rule]}))],
-    })));
-    let path = format!("{}?dryRun=All", api::collection(&ns.name, "controllerrevision"));
-    let probe = json!({"metadata": {"name": "probe"}, "data": {}, "revision": 1});
-    until("the holder to answer", || {
-        api::request("POST", &path, Some(&probe)).is_ok() && !ns.journal().is_empty()
-    });
+    let webhook = webhook.with(rules("CREATE", "apps", &["controllerrevisions"]));
+    ns.register("Validating", &ns.name, webhook.with(json!({"timeoutSeconds": 30})));
+    let probe = json!({"kind": "ControllerRevision", "metadata": {"name": "probe"}, "data": {}, "revision": 1});
+    until("the holder to answer", || ns.try_dry_run(&probe).is_some() && !ns.journal().is_empty());
 }
 
 pub fn a_deployment_that_changes_before_the_write_is_left_alone() {
@@ -39,11 +31,10 @@ pub fn a_deployment_that_changes_before_the_write_is_left_alone() {
         ns.touch("go");
 
         until("the delete to be refused", || {
-            audit.writes_by(SERVICE_ACCOUNTS).iter().any(|write| {
-                write["objectRef"]["namespace"] == *ns.name
-                    && write["verb"] == "delete"
-                    && write["responseStatus"]["code"] == 409
-            })
+            audit
+                .writes_in(&ns)
+                .iter()
+                .any(|write| write["verb"] == "delete" && write["responseStatus"]["code"] == 409)
         });
         until("the needless save to be removed", || ns.list("controllerrevision", "").is_empty());
         ns.stay_as_they_are(&["worker"]);

@@ -1,7 +1,6 @@
 //! Saves, and `lastcall restore`.
 
-use lastcall_tests::failing::crash_loop;
-use lastcall_tests::{Manifest, Namespace, Object, Value, json};
+use lastcall_tests::{Manifest, Namespace, Object, Value, failing::crash_loop, json};
 
 /// What a user wrote, and what the API server made of it.
 fn substance(deployment: &Value) -> Value {
@@ -64,13 +63,7 @@ pub fn a_scaled_down_deployment_gets_its_replicas_back_and_keeps_them() {
 
 pub fn nothing_is_deleted_if_the_save_fails() {
     let ns = Namespace::enabled("unsaved");
-    let hard = json!({"count/controllerrevisions.apps": "0"});
-    ns.create(
-        &json!({"kind": "ResourceQuota", "metadata": {"name": "no-saves"}, "spec": {"hard": hard}}),
-    );
-    ns.wait_for("resourcequota", "no-saves", "to be in force", |quota| {
-        quota["status"]["hard"] == hard
-    });
+    ns.add_quota("no-saves", json!({"count/controllerrevisions.apps": "0"}));
     ns.create(&crash_loop("worker").labelled("cleanup", "delete"));
 
     let message = ns.wait_for_event("worker", "WriteFailed");

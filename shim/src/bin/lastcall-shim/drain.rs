@@ -4,20 +4,25 @@
 //! its mains to exit, and sends its quit request. The exit code is that of the container's own
 //! hook, so that the kubelet reports a failure as it would without lastcall.
 
-use std::io::{self, Read};
-use std::os::unix::process::CommandExt;
-use std::process::Stdio;
-use std::time::Duration;
+use std::{
+    io::{self, Read},
+    os::unix::process::CommandExt,
+    process::Stdio,
+    time::Duration,
+};
 
 use lastcall_shim::{Drain, Hold, Invocation};
 
-use crate::barrier::{Barrier, Stage};
-use crate::events::Events;
-use crate::log::{self, log, seconds};
-use crate::process::{self, Process};
-use crate::state::State;
-use crate::sys::{self, Signals};
-use crate::{Shim, tasks};
+use crate::{
+    Shim,
+    barrier::{Barrier, Stage},
+    events::Events,
+    log::{self, log, seconds},
+    process::{self, Process},
+    state::State,
+    sys::{self, Signals},
+    tasks,
+};
 
 /// The exit code of a hook that was given up on.
 const KILLED: u8 = 128 + libc::SIGKILL as u8;

@@ -1,13 +1,17 @@
 //! The one place where the shim sleeps: until a signal, a change of state or a deadline.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::AsFd;
-use std::path::Path;
-use std::time::Duration;
+use std::{
+    fs::File,
+    io::{self, Read},
+    os::fd::AsFd,
+    path::Path,
+    time::Duration,
+};
 
-use crate::log::log;
-use crate::sys::{self, Signals};
+use crate::{
+    log::log,
+    sys::{self, Signals},
+};
 
 /// How often to look when the node has run out of inotify instances.
 const FALLBACK_INTERVAL: Duration = Duration::from_millis(100);

@@ -1,8 +1,10 @@
 //! Just enough HTTP/1.1 to call a server in the same pod.
 
-use std::io::{self, BufRead, BufReader, Read, Take, Write};
-use std::net::{SocketAddr, TcpStream};
-use std::time::Duration;
+use std::{
+    io::{self, BufRead, BufReader, Read, Take, Write},
+    net::{SocketAddr, TcpStream},
+    time::Duration,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 

@@ -1,12 +1,13 @@
 //! `install`: the init container's one job. It runs again when a pod's sandbox is recreated.
 
-use std::fs::{self, File, Permissions};
-use std::io;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::{
+    fs::{self, File, Permissions},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+};
 
-use crate::log::log;
-use crate::{Shim, state};
+use crate::{Shim, log::log, state};
 
 pub fn run(shim: &Shim, dir: &Path) -> u8 {
     let result = make_state_folder(&dir.join(state::FOLDER)).and_then(|()| copy(&shim.0, dir));

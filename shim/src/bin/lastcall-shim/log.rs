@@ -1,12 +1,13 @@
 //! Lines for the container's log. Losing one is better than stalling or dying over it.
 
-use std::fmt;
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
-use std::sync::OnceLock;
-use std::time::Duration;
+use std::{
+    fmt,
+    fs::File,
+    io::{self, Write},
+    os::{fd::AsFd, unix::fs::OpenOptionsExt},
+    sync::OnceLock,
+    time::Duration,
+};
 
 use crate::sys;
 

@@ -25,11 +25,13 @@ mod supervisor;
 mod sys;
 mod tasks;
 
-use std::env;
-use std::ffi::OsString;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::{
+    env,
+    ffi::OsString,
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use lastcall_shim::Invocation;
 

@@ -1,16 +1,20 @@
 //! Child processes, each the leader of its own process group.
 
-use std::ffi::OsStr;
-use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus, Stdio};
+use std::{
+    ffi::OsStr,
+    io,
+    os::unix::process::{CommandExt, ExitStatusExt},
+    process::{Command, ExitStatus, Stdio},
+};
 
 use lastcall_shim::Invocation;
 
-use crate::Shim;
-use crate::events::Events;
-use crate::log::log;
-use crate::sys::{self, Pid};
+use crate::{
+    Shim,
+    events::Events,
+    log::log,
+    sys::{self, Pid},
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Process(Pid);

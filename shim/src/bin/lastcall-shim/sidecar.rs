@@ -3,17 +3,18 @@
 //! The steps are the delay, the sidecar's own preStop hook, its quit request, its signal, and
 //! SIGKILL. The timeout covers everything after the delay, as a pod's grace period would.
 
-use std::fs::File;
-use std::io::Write;
-use std::time::Duration;
+use std::{fs::File, io::Write, time::Duration};
 
 use lastcall_shim::{Invocation, Run, Sidecar, Stop};
 
-use crate::events::Events;
-use crate::log::{log, seconds};
-use crate::process::Process;
-use crate::state::State;
-use crate::{Shim, sys};
+use crate::{
+    Shim,
+    events::Events,
+    log::{log, seconds},
+    process::Process,
+    state::State,
+    sys,
+};
 
 /// A sidecar that starts after the work is over gets this long to set up its signal handlers.
 const SHORTEST_LIFE: Duration = Duration::from_secs(1);

@@ -22,15 +22,19 @@
 //! A [`Status`] is not read atomically. [`Status::read`] goes in the opposite order to the writers,
 //! so that a reader sees nothing without also seeing what came before it.
 
-use std::fs::{File, Permissions};
-use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::{
+    fs::{File, Permissions},
+    io,
+    os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt},
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use crate::Shim;
-use crate::log::log;
-use crate::sys::{self, Pid};
+use crate::{
+    Shim,
+    log::log,
+    sys::{self, Pid},
+};
 
 /// The state folder's name, beside the shim.
 pub const FOLDER: &str = "state";

@@ -4,19 +4,23 @@
 //! exits with the command, unless the container's drain hook is running: the hook would die with
 //! the container, so the supervisor stays until it is gone.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::{
+    ffi::{OsStr, OsString},
+    os::unix::process::CommandExt,
+    process::Command,
+};
 
 use lastcall_shim::{Role, Run, Signal};
 
-use crate::Shim;
-use crate::events::Events;
-use crate::log::log;
-use crate::process::{self, Process};
-use crate::sidecar::Stopper;
-use crate::state::State;
-use crate::sys::{self, Signals};
+use crate::{
+    Shim,
+    events::Events,
+    log::log,
+    process::{self, Process},
+    sidecar::Stopper,
+    state::State,
+    sys::{self, Signals},
+};
 
 pub fn run(shim: &Shim, run: &Run, program: &OsStr, args: &[OsString]) -> u8 {
     let mut command = Command::new(program);

@@ -2,16 +2,23 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CString, c_int, c_short};
-use std::fs::File;
-use std::net::IpAddr;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
-use std::process::{Command, ExitStatus};
-use std::time::Duration;
-use std::{io, mem, ptr};
+use std::{
+    ffi::{CString, c_int, c_short},
+    fs::File,
+    io, mem,
+    net::IpAddr,
+    os::{
+        fd::{AsRawFd, BorrowedFd, FromRawFd},
+        unix::{
+            ffi::OsStrExt,
+            process::{CommandExt, ExitStatusExt},
+        },
+    },
+    path::Path,
+    process::{Command, ExitStatus},
+    ptr,
+    time::Duration,
+};
 
 pub type Pid = libc::pid_t;
 

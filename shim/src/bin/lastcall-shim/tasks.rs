@@ -1,18 +1,18 @@
 //! Work that blocks. Each piece runs as a process of its own, so that whoever started it has only
 //! a PID and a deadline to track.
 
-use std::io::{self, Write};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::{
+    io::{self, Write},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream},
+    os::unix::process::CommandExt,
+    process::Command,
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use lastcall_shim::{Hold, Hook, Request};
 
-use crate::log::log;
-use crate::state::State;
-use crate::{Shim, http, process, sys};
+use crate::{Shim, http, log::log, process, state::State, sys};
 
 /// How long a server has to act on a quit request before a signal follows.
 const LINGER: Duration = Duration::from_secs(5);
