@@ -17,7 +17,7 @@ fn a_console_runs_at_most_once_across_the_death_of_the_controller() {
     ns.wait_for_journal("replaced");
 
     // The controller dies with two consoles claimed and not yet ungated.
-    let ban = ns.forbid("UPDATE", ns.pod_of("replaced").name());
+    let ban = ns.forbid("UPDATE", "pods", ns.path("pod", ns.pod_of("replaced").name()));
     for name in ["claimed", "lost"] {
         ns.create(&ns.journaling_console(name));
         ns.wait_for("job", name, "to be claimed", |job| !job.text(CLAIM).is_empty());

@@ -7,7 +7,7 @@ fn the_sidecars_of_a_pod_that_outlives_its_job_are_stopped() {
     let ns = Namespace::enabled("left-behind");
     ns.create(&job_with_sidecar("work").annotated("stop-delay", "1h"));
     let pod = ns.wait_for_main("work");
-    let ban = ns.forbid("DELETE", pod.name());
+    let ban = ns.forbid("DELETE", "pods", ns.path("pod", pod.name()));
 
     ns.delete("job", "work");
 

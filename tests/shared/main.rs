@@ -21,6 +21,7 @@ mod injection;
 mod job_exemptions;
 mod job_timeouts;
 mod job_ttl;
+mod late_writes;
 mod left_behind;
 mod links;
 mod manual;

@@ -66,13 +66,13 @@ impl Namespace {
         api::write("POST", &registrations(kind), &self.owning(registration));
     }
 
-    /// Makes every such operation on this namespace's pods fail, by way of a webhook that has no
-    /// server. `pod` is one to try it on.
+    /// Makes every such operation on a resource of this namespace fail, such as `jobs/status`, by
+    /// way of a webhook that has no server. `object` is the path of one to try it on.
     #[track_caller]
-    pub fn forbid(&self, operation: &'static str, pod: &str) -> Ban<'_> {
-        let webhook = self.webhook("absent").with(rules(operation, "", &["pods"]));
+    pub fn forbid(&self, operation: &'static str, resource: &str, object: String) -> Ban<'_> {
+        let webhook = self.webhook("absent").with(rules(operation, "*", &[resource]));
         self.register("Validating", &self.name, webhook);
-        let ban = Ban { namespace: self, operation, pod: pod.to_owned() };
+        let ban = Ban { namespace: self, operation, object };
         until(&format!("{operation} to fail"), || ban.try_it() == Some(500));
         ban
     }
@@ -91,7 +91,7 @@ impl Namespace {
 pub struct Ban<'a> {
     namespace: &'a Namespace,
     operation: &'static str,
-    pod: String,
+    object: String,
 }
 
 impl Ban<'_> {
@@ -106,7 +106,7 @@ impl Ban<'_> {
     }
 
     fn try_it(&self) -> Option<u16> {
-        let path = format!("{}?dryRun=All", self.namespace.path("pod", &self.pod));
+        let path = format!("{}?dryRun=All", self.object);
         let change = json!({"metadata": {"labels": {"tried": "true"}}});
         let reply = match self.operation {
             "UPDATE" => api::request("PATCH", &path, Some(&change)),

@@ -18,6 +18,9 @@ use super::{
 };
 use crate::api::Kind;
 
+/// The finalizer that the Job controller removes from a pod once it has counted its result.
+const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
+
 /// A pod.
 #[derive(Clone, Debug)]
 pub struct Pod {
@@ -31,6 +34,8 @@ pub struct Pod {
     pub has_console_gate: bool,
     /// Whether it was made for a Job and has no owner now.
     pub is_orphan: bool,
+    /// Whether its Job has yet to count its result.
+    pub is_uncounted: bool,
     /// Its restart policy.
     pub restart: Restart,
     /// Its grace period.
@@ -122,6 +127,7 @@ impl Facts for Pod {
             is_managed: meta.label(keys::MANAGED).is_some(),
             has_console_gate: is_console(meta) && spec.has_console_gate(),
             is_orphan: meta.controller().is_none() && meta.label("job-name").is_some(),
+            is_uncounted: meta.finalizers.iter().any(|name| name == JOB_TRACKING),
             restart: spec.restart_policy,
             grace: spec.grace_period(),
             requests: Requests::of(spec),

@@ -16,6 +16,7 @@ pub struct Meta {
     pub creation_timestamp: Option<Timestamp>,
     pub deletion_timestamp: Option<Timestamp>,
     pub deletion_grace_period_seconds: Option<u64>,
+    pub finalizers: Vec<String>,
     pub labels: Map,
     pub annotations: Map,
     pub owner_references: Vec<Owner>,

@@ -21,6 +21,11 @@ const ROUNDING: Duration = Duration::from_secs(1);
 const REPORTING: Duration = Duration::from_secs(2);
 /// The time for Kubernetes to delete the pod of a deleted Job. After an outage it can miss one.
 const COLLECTING: Duration = Duration::from_secs(10);
+/// The first wait before a phase that was overwritten is written again. It is short, because the
+/// kubelet reports the end by its last copy of the pod, and stopping a sidecar takes it a second.
+const OVERWRITTEN: Duration = Duration::from_millis(25);
+/// The first wait before a phase that stands is written again. In bulk the kubelet is this slow.
+const STOPPING: Duration = Duration::from_secs(15);
 /// A kubelet that has ignored this many patches is gone, and Kubernetes deals with that.
 const MOST_ATTEMPTS: u32 = 12;
 
@@ -35,7 +40,7 @@ pub enum Verdict {
     Working(Vec<String>),
     /// It has ended, or will with no help.
     Ending,
-    /// Only sidecars keep it from ending.
+    /// Only sidecars keep it from ending, or from having its mains' result.
     Held(Held),
 }
 
@@ -89,26 +94,30 @@ fn judge(pod: &Pod, settings: &Settings) -> Verdict {
     if !working.is_empty() {
         return Verdict::Working(working);
     }
-    let holders = (pod.containers.iter().filter(unfinished))
-        .filter(|sidecar| pod.phase == Phase::Active || sidecar.is_running());
     let exits = mains.iter().filter_map(|main| Some((main.name(), main.exit?)));
+    let failure = exits.clone().find(|(_, exit)| exit.code != 0);
+    // A kubelet that has lost sight of the written phase goes by every container's exit code. The
+    // Job would then run finished work again, unless that is put right before it counts the pod.
+    let is_misjudged = pod.phase == Phase::Failed && failure.is_none() && pod.is_uncounted;
+    let holders = pod.containers.iter().filter(|sidecar| match pod.phase {
+        Phase::Active => unfinished(sidecar),
+        _ => {
+            sidecar.is_running() || is_misjudged && sidecar.exit.is_some_and(|exit| exit.code != 0)
+        }
+    });
     let waits = holders.clone().map(|sidecar| patience(sidecar, pod, settings));
-    let (Some(since), Some(wait)) = (exits.clone().map(|(_, exit)| exit.at).max(), waits.max())
-    else {
+    let (Some(since), Some(wait)) = (exits.map(|(_, exit)| exit.at).max(), waits.max()) else {
         return Verdict::Ending;
     };
-    // The kubelet can put the phase back, and it can also be slow to report.
-    let first_repeat = Duration::from_secs(if pod.phase == Phase::Active { 1 } else { 15 });
+    let first_repeat =
+        if pod.phase == Phase::Active || is_misjudged { OVERWRITTEN } else { STOPPING };
     let repeat = |(told, _)| {
         after(told, doubled(first_repeat, attempts.saturating_sub(1), Duration::from_secs(600)))
     };
     Verdict::Held(Held {
         sidecars: names(holders),
         since,
-        failure: exits
-            .clone()
-            .find(|(_, exit)| exit.code != 0)
-            .map(|(name, exit)| (name.to_owned(), exit)),
+        failure: failure.map(|(name, exit)| (name.to_owned(), exit)),
         due: pod.told_to_end.map_or(after(since, wait), repeat),
         attempts,
         lost_job: None,

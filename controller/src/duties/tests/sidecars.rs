@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use super::*;
 use crate::{
     duties::sidecars::{Verdict, decide},
@@ -72,16 +74,38 @@ fn the_jobs_settings_beat_those_of_its_live_pod() {
 
 #[test]
 fn the_patch_is_repeated_ever_more_rarely_while_a_sidecar_runs() {
-    for (phase, attempt, due) in [
-        ("Running", 1, Some(11)),
-        ("Succeeded", 1, Some(25)),
-        ("Succeeded", 3, Some(70)),
+    for (phase, attempt, millis) in [
+        ("Running", 1, Some(25)),
+        ("Running", 3, Some(100)),
+        ("Succeeded", 1, Some(15_000)),
+        ("Succeeded", 3, Some(60_000)),
         ("Succeeded", 12, None),
     ] {
         let told = outcome("sidecars-stopped", 10, json!({"attempt": attempt}));
         let pod = beside_proxy(exited(0, 9))
             .annotated("outcome", &told)
             .with(json!({"status": {"phase": phase}}));
-        assert_eq!(ending(pod, None), due.map(|due| ("Succeeded", at(due))), "{phase} {attempt}");
+        let due = millis.map(|millis| ("Succeeded", at(10) + Duration::from_millis(millis)));
+        assert_eq!(ending(pod, None), due, "{phase} {attempt}");
+    }
+}
+
+#[test]
+fn a_pod_that_failed_for_its_stopped_sidecar_is_put_right_until_its_job_has_counted_it() {
+    let failed = |main, restart| {
+        pod("p", &[("istio-proxy", exited(143, 11)), ("main", exited(main, 9))])
+            .annotated("outcome", &outcome("sidecars-stopped", 10, json!({})))
+            .with(json!({"metadata": {"finalizers": ["batch.kubernetes.io/job-tracking"]}}))
+            .with(json!({"spec": {"restartPolicy": restart}, "status": {"phase": "Failed"}}))
+    };
+    let without = |field: &str| failed(0, "Never").with(json!({"metadata": {field: null}}));
+    for (pod, phase) in [
+        (failed(0, "Never"), Some("Succeeded")),
+        (failed(0, "OnFailure"), Some("Succeeded")),
+        (failed(1, "Never"), None),
+        (without("finalizers"), None),
+        (without("annotations"), None),
+    ] {
+        assert_eq!(ending(pod.clone(), None).map(|(phase, _)| phase), phase, "{pod}");
     }
 }

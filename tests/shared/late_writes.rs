@@ -1,0 +1,29 @@
+//! The kubelet's own status writes can land after the controller's, and undo them.
+
+use lastcall_tests::{
+    AWAIT_GO, Namespace, Object, Value, json,
+    manifest::{SERVE, container, container_without_command, job},
+};
+
+#[test]
+fn finished_work_does_not_run_again_when_its_pods_phase_is_overwritten() {
+    let ns = Namespace::enabled("overwritten");
+    let main = container("main", &format!("echo ran >>/host/journal; {AWAIT_GO}"));
+    ns.create(&job("work", ns.pod_spec([container_without_command("istio-proxy", SERVE), main])));
+    let pod = ns.ready_pod("job-name=work");
+    // This keeps the Job from counting the pod, which it otherwise does within a second.
+    let ban = ns.forbid("UPDATE", "jobs/status", ns.path("job", "work/status"));
+    ns.touch("go");
+    ns.wait_until_nothing_runs();
+    let attempt = |pod: &Value| pod.written("outcome")["attempt"].as_u64();
+
+    let failed = json!({"status": {"phase": "Failed"}});
+    let overwritten = ns.patch("pod", &format!("{}/status", pod.name()), &failed);
+
+    ns.wait_for("pod", pod.name(), "to be put right by lastcall", |pod| {
+        pod.phase() == "Succeeded" && attempt(pod) > attempt(&overwritten)
+    });
+    ban.lift();
+    ns.wait_for_job("work", "Complete");
+    assert_eq!(ns.journal(), ["ran"]);
+}
