@@ -1,8 +1,17 @@
-//! What the kernel says about a running process.
+//! What the kernel says about a running process, and about the machine under it.
 
 use std::{fs, thread, time::Duration};
 
 use lastcall_tests::{Object, Value, until};
+
+const TICKS_PER_SECOND: f64 = 100.0;
+
+/// How long this machine's cores have had work while a hypervisor ran something else.
+pub fn stolen_seconds() -> f64 {
+    let stat = fs::read_to_string("/proc/stat").expect("read /proc/stat");
+    let ticks = stat.split_whitespace().nth(8).and_then(|ticks| ticks.parse::<f64>().ok());
+    ticks.expect("/proc/stat counts stolen time") / TICKS_PER_SECOND
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Process(pub u32);
@@ -42,7 +51,6 @@ impl Process {
 
     /// User and system time, of all threads.
     pub fn cpu_seconds(self) -> f64 {
-        const TICKS_PER_SECOND: f64 = 100.0;
         let stat = self.read("stat");
         let fields = stat.rsplit(") ").next().unwrap_or_default().split(' ');
         let ticks = fields.skip(11).take(2).flat_map(str::parse::<f64>);

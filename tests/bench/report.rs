@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf, thread, time::Instant};
 
 use lastcall_tests::{Value, cluster, json};
 
-use crate::samples::Samples;
+use crate::{process::stolen_seconds, samples::Samples};
 
 #[derive(Clone, Copy)]
 pub enum Target {
@@ -16,6 +16,7 @@ pub enum Target {
 pub struct Report {
     part: String,
     began: Instant,
+    stolen_before: f64,
     rows: Vec<Value>,
 }
 
@@ -27,7 +28,8 @@ pub fn file(part: &str) -> PathBuf {
 impl Report {
     pub fn begin(part: &str) -> Self {
         println!("\n{part}");
-        Self { part: part.to_owned(), began: Instant::now(), rows: Vec::new() }
+        let (began, stolen_before) = (Instant::now(), stolen_seconds());
+        Self { part: part.to_owned(), began, stolen_before, rows: Vec::new() }
     }
 
     /// A figure that has no target.
@@ -62,7 +64,9 @@ impl Report {
     }
 
     /// Saves the figures, and says whether every target was met.
-    pub fn finish(self) -> bool {
+    pub fn finish(mut self) -> bool {
+        let stolen = (stolen_seconds() - self.stolen_before) / self.began.elapsed().as_secs_f64();
+        self.figure("share of one core that the hypervisor withheld", stolen * 100.0, "%");
         let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
         let document = json!({
             "part": self.part,
