@@ -40,10 +40,16 @@ impl Namespace {
     /// Waits until no container runs here, and every pod's status says so.
     #[track_caller]
     pub fn wait_until_nothing_runs(&self) {
+        self.wait_until_nothing_runs_excusing(|_| false);
+    }
+
+    /// The same, where an excused pod need not report an end. Its containers must still not run.
+    #[track_caller]
+    pub fn wait_until_nothing_runs_excusing(&self, is_excused: impl Fn(&Value) -> bool) {
         until("every pod to report its end", || {
             self.list("pod", "").iter().all(|pod| {
                 let containers = pod.items("/status/containerStatuses");
-                matches!(pod.phase(), "Succeeded" | "Failed")
+                (matches!(pod.phase(), "Succeeded" | "Failed") || is_excused(pod))
                     && containers.iter().all(|status| status["state"]["running"].is_null())
             })
         });

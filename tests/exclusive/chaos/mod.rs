@@ -62,12 +62,14 @@ fn run(seed: u64, jobs: usize, rounds: usize) {
     within(PATIENCE, "every container to stop", || {
         ns.running_containers().is_empty().then_some(())
     });
-    ns.wait_until_nothing_runs();
-    record.note_phases(&ns.list("pod", ""));
+    let remaining = ns.list("job", "");
+    ns.wait_until_nothing_runs_excusing(|pod| is_stranded(pod, &remaining));
+    let pods = ns.list("pod", "");
+    record.note_phases(&pods);
     let journal = Record::journal(&ns);
     let results = survivors.iter().map(|(job, kind)| check_result(&ns, &journal, job, *kind));
     let results = tally(results);
-    assert_eq!(ns.list("job", "").len(), survivors.len() + 1);
+    assert_eq!(remaining.len(), survivors.len() + 1);
     let repeats = record.repeats(&journal);
     assert_eq!(repeats.unexplained, [""; 0], "work that had succeeded ran again");
 
@@ -88,6 +90,8 @@ fn run(seed: u64, jobs: usize, rounds: usize) {
     println!("{jobs} Jobs in {:.0?}, each fault {rounds} times", began.elapsed());
     println!("Jobs {:?}, pods deleted: {}", tally(mishaps), record.pods_deleted());
     println!("{} Jobs remain, all with the right result: {results:?}", survivors.len());
+    let stranded = pods.iter().filter(|pod| is_stranded(pod, &remaining)).count();
+    println!("pods of deleted Jobs that never started and were never collected: {stranded}");
     println!("mains: {:?}", tally(journal.iter().map(|entry| &entry.event)));
     println!("starts of work that had succeeded: {repeats:?}");
     println!("compactions after which the leader got a 410: {}", record.expiries());
@@ -135,6 +139,13 @@ fn play(ns: &Namespace, record: &Record, steps: &[Step]) -> Vec<(Value, Kind)> {
         let ends = stories.into_iter().map(|story| story.join().expect("a Job's story failed"));
         ends.flatten().collect()
     })
+}
+
+/// Whether this is a pod that never started, of a Job that is gone. Kubernetes' garbage collector
+/// misses a Job's deletion if a namesake has taken its place by the time that it lists again.
+fn is_stranded(pod: &Value, jobs: &[Value]) -> bool {
+    let owner = pod.text("/metadata/ownerReferences/0/uid");
+    pod.phase() == "Pending" && jobs.iter().all(|job| job.text("/metadata/uid") != owner)
 }
 
 /// Checks a Job's result against its kind and against what really ran, and returns it.
