@@ -57,8 +57,10 @@ impl Pod {
         read().trim_end().into()
     }
 
+    /// Starts with no signal ignored, as in a container. A shell's `&` ignores SIGINT and SIGQUIT.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::new("/usr/bin/env");
+        command.arg("--default-signal").arg(program);
         command.current_dir(self.0.path()).stdin(Stdio::null());
         command
     }
