@@ -109,12 +109,17 @@ fn a_cron_job_that_forbids_overlap_runs_again_after_a_timeout() {
                 working.clone()
             }
         };
-        let forbid = json!({"spec": {"concurrencyPolicy": "Forbid"}});
+        let forbid = json!({"spec": {"concurrencyPolicy": "Forbid", "suspend": true}});
         ns.create(&cron_job("nightly", broken).with(forbid).annotated(key, "5s"));
         // A missed run starts at once, which saves waiting for the next minute.
         let earlier = Timestamp::now() - SignedDuration::from_mins(2);
         let missed = json!({"status": {"lastScheduleTime": earlier.to_string()}});
         ns.patch("cronjob", "nightly/status", &missed);
+        ns.patch("cronjob", "nightly", &json!({"spec": {"suspend": false}}));
+        // A change before the run is on record makes Kubernetes lose it, and back off for minutes.
+        ns.wait_for("cronjob", "nightly", "to record its first run", |cron_job| {
+            cron_job.time("/status/lastScheduleTime") > earlier
+        });
         let first = eventually("the first run", || ns.list("job", "").pop());
         let repaired = working.with(json!({"nodeSelector": null}));
         let template = json!({"spec": {"jobTemplate": {"spec": {"template": {"spec": repaired}}}}});
