@@ -144,8 +144,7 @@ fn play(ns: &Namespace, record: &Record, steps: &[Step]) -> Vec<(Value, Kind)> {
 /// Whether this is a pod that never started, of a Job that is gone. Kubernetes' garbage collector
 /// misses a Job's deletion if a namesake has taken its place by the time that it lists again.
 fn is_stranded(pod: &Value, jobs: &[Value]) -> bool {
-    let owner = pod.text("/metadata/ownerReferences/0/uid");
-    pod.phase() == "Pending" && jobs.iter().all(|job| job.text("/metadata/uid") != owner)
+    pod.phase() == "Pending" && !jobs.iter().any(|job| story::owns(job, pod))
 }
 
 /// Checks a Job's result against its kind and against what really ran, and returns it.

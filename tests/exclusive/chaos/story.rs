@@ -60,8 +60,7 @@ pub fn play(ns: &Namespace, record: &Record, story: &Story) -> Option<(Value, Ki
     let began = Instant::now();
     wait(name, "to end", || {
         // A pod of the name's earlier Job may have been left behind.
-        let is_own =
-            |pod: &Value| pod["metadata"]["ownerReferences"][0]["uid"] == job["metadata"]["uid"];
+        let is_own = |pod: &Value| owns(&job, pod);
         if began.elapsed() > EXPECTATIONS && !ns.pods_of(name).iter().any(is_own) {
             send("PATCH", &path, &json!({"metadata": {"labels": {"nudged": "true"}}}));
         }
@@ -74,6 +73,11 @@ pub fn play(ns: &Namespace, record: &Record, story: &Story) -> Option<(Value, Ki
         return None;
     }
     Some((job, kind))
+}
+
+/// Goes by UID, since a Job's name may have been another's.
+pub fn owns(job: &Value, pod: &Value) -> bool {
+    pod["metadata"]["ownerReferences"][0]["uid"] == job["metadata"]["uid"]
 }
 
 /// The condition with which a Job has ended.
