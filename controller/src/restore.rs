@@ -1,6 +1,6 @@
 //! Brings back a Deployment that lastcall deleted or scaled to zero, with the user's own rights.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use kube::{Client, api::ListParams};
@@ -12,10 +12,15 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Api, Error, Kind, Target, meta_of, recording, unless_gone},
+    api::{Api, Class, Error, Kind, Target, meta_of, recording, unless_gone},
     facts::ReplicaSet,
     saves::{self, Save},
 };
+
+/// While a Deployment's pods shut down, Kubernetes rewrites its status again and again.
+const ATTEMPTS: u32 = 10;
+/// The pause after the first attempt. Each later one is this much longer.
+const PAUSE: Duration = Duration::from_millis(100);
 
 /// A Deployment that can be restored.
 #[derive(Debug, Serialize)]
@@ -87,19 +92,48 @@ pub async fn list(client: Client) -> Result<Vec<Restorable>, Error> {
 /// until it has been healthy again.
 pub async fn restore(client: Client, name: &str) -> Result<Restorable, Refusal> {
     let (namespace, api) = (client.default_namespace().to_owned(), Api(client));
-    let mut outcome =
-        Outcome::new(Action::DeploymentRestored, Timestamp::now(), "lastcall restore".to_owned());
-    if let Some(deployment) = unless_gone(api.get(Kind::Deployment, Some(&namespace), name).await)?
-    {
-        let (scaled, meta) =
-            (Restorable::scaled_down(&deployment).ok_or(Refusal::Exists)?, meta_of(&deployment)?);
-        outcome.revision = ReplicaSet::revision_of(&meta);
-        let mut patch = recording(&outcome);
-        patch["spec"] = json!({"replicas": scaled.replicas});
-        api.patch(&Target::new(Kind::Deployment, &meta), patch).await?;
-        return Ok(scaled);
+    let mut pauses = (1..ATTEMPTS).map(|failures| PAUSE * failures);
+    loop {
+        match (attempt(&api, &namespace, name).await, pauses.next()) {
+            (Err(Refusal::Api(Error { class: Class::Conflict, .. })), Some(pause)) => {
+                tokio::time::sleep(pause).await;
+            }
+            (result, _) => return result,
+        }
     }
-    let saves = saves::list(&api, &namespace).await?;
+}
+
+/// Decides from a fresh read. Its write is refused with 409 if that read no longer holds.
+async fn attempt(api: &Api, namespace: &str, name: &str) -> Result<Restorable, Refusal> {
+    let outcome =
+        Outcome::new(Action::DeploymentRestored, Timestamp::now(), "lastcall restore".to_owned());
+    match unless_gone(api.get(Kind::Deployment, Some(namespace), name).await)? {
+        Some(deployment) => scale_up(api, &deployment, outcome).await,
+        None => create_from_save(api, namespace, name, outcome).await,
+    }
+}
+
+async fn scale_up(
+    api: &Api,
+    deployment: &Value,
+    mut outcome: Outcome,
+) -> Result<Restorable, Refusal> {
+    let scaled = Restorable::scaled_down(deployment).ok_or(Refusal::Exists)?;
+    let meta = meta_of(deployment)?;
+    outcome.revision = ReplicaSet::revision_of(&meta);
+    let mut patch = recording(&outcome);
+    patch["spec"] = json!({"replicas": scaled.replicas});
+    api.patch(&Target::new(Kind::Deployment, &meta), patch).await?;
+    Ok(scaled)
+}
+
+async fn create_from_save(
+    api: &Api,
+    namespace: &str,
+    name: &str,
+    mut outcome: Outcome,
+) -> Result<Restorable, Refusal> {
+    let saves = saves::list(api, namespace).await?;
     let save = saves.iter().rfind(|save| save.name == name).ok_or(Refusal::NoSave)?;
     let mut meta = meta_of(&save.deployment)?;
     // Its ReplicaSets went with it, so Kubernetes counts its revisions from the start.
@@ -112,6 +146,6 @@ pub async fn restore(client: Client, name: &str) -> Result<Restorable, Refusal> 
         "metadata": {"name": name, "labels": meta.labels, "annotations": meta.annotations},
         "spec": save.deployment["spec"],
     });
-    api.create(Kind::Deployment, &namespace, &deployment).await?;
+    api.create(Kind::Deployment, namespace, &deployment).await?;
     Ok(Restorable::deleted(save))
 }

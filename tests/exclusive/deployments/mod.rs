@@ -27,6 +27,7 @@ fn failed_deployments_are_cleaned_up_safely_and_reversibly() {
         restore::a_scaled_down_deployment_gets_its_replicas_back_and_keeps_them,
         restore::nothing_is_deleted_if_the_save_fails,
         races::a_deployment_that_changes_before_the_write_is_left_alone,
+        races::restore_decides_again_if_the_deployment_changes_under_it,
     ];
     concurrently(stories, |(_, story)| story());
 }
