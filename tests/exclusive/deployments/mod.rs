@@ -5,6 +5,8 @@ mod breaker;
 mod races;
 mod restore;
 
+use std::collections::BTreeMap;
+
 use lastcall_tests::{Install, concurrently, json};
 
 /// The stories need one upgrade between them, and they mostly wait, so they run side by side.
@@ -16,7 +18,7 @@ fn failed_deployments_are_cleaned_up_safely_and_reversibly() {
         "breaker": {"limit": 100},
     }}));
     macro_rules! stories {
-        ($($story:path),* $(,)?) => { [$((stringify!($story), $story as fn())),*] };
+        ($($story:path),* $(,)?) => { BTreeMap::from([$((stringify!($story), $story as fn())),*]) };
     }
     let stories = stories![
         actions::an_orchestrators_workers_are_deleted_and_its_database_is_only_reported,
@@ -29,5 +31,5 @@ fn failed_deployments_are_cleaned_up_safely_and_reversibly() {
         races::a_deployment_that_changes_before_the_write_is_left_alone,
         races::restore_decides_again_if_the_deployment_changes_under_it,
     ];
-    concurrently(stories, |(_, story)| story());
+    concurrently(stories.keys(), |name| stories[name]());
 }
