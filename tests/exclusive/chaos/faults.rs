@@ -15,7 +15,7 @@ pub fn inflict(fault: Fault, record: &Record) {
         .iter()
         .for_each(kill),
         Fault::RestartApiServer => cluster::restart_api_server(),
-        Fault::Compact => compact(record),
+        Fault::Compact => drop(compact(record)),
     }
 }
 
@@ -29,9 +29,9 @@ fn kill(pod: &Value) {
     api::write("DELETE", &path, &json!({"gracePeriodSeconds": 0}));
 }
 
-/// Notes whether the leader met a 410. It does not if the outage outlasts its lease or its
+/// Returns the leader's pod if it met a 410. It does not if the outage outlasts its lease or its
 /// watches' patience, since it then lists afresh anyway.
-fn compact(record: &Record) {
+pub fn compact(record: &Record) -> Option<Value> {
     let leader = install::leader();
     let log = || api::log(install::NAMESPACE, leader.name(), "controller");
     let before = eventually("the leader's log", log).lines().count();
@@ -42,7 +42,8 @@ fn compact(record: &Record) {
             |line: &&str| line.contains("listing again") || line.contains("lost the lease");
         log.lines().skip(before).find(is_fresh_start).map(String::from)
     });
-    if line.contains(r#""class":"expired""#) {
+    line.contains(r#""class":"expired""#).then(|| {
         record.note_expiry();
-    }
+        leader
+    })
 }

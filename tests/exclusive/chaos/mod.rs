@@ -14,10 +14,10 @@ use std::{
 };
 
 use lastcall_tests::{
-    AuditLog, Install, Namespace, Object, Value, stuck::job_with_sidecar, within,
+    AuditLog, Install, Namespace, Object, Value, install, stuck::job_with_sidecar, within,
 };
 use record::{Entry, Record};
-use script::{Fault, Kind, Mishap, Step};
+use script::{Kind, Mishap, Step};
 use story::PATIENCE;
 
 /// Far below the node's limit of pods, and as many as two cores can start in good time.
@@ -50,15 +50,7 @@ fn run(seed: u64, jobs: usize, rounds: usize) {
     let survivors = play(&ns, &record, &steps);
 
     install.wait_until_settled();
-    // On a busy machine the API server can be away for too long, so a quiet one gets more tries.
-    within(PATIENCE, "a watch to get a 410", || {
-        if record.expiries() == 0 {
-            faults::inflict(Fault::Compact, &record);
-        }
-        (record.expiries() > 0).then_some(())
-    });
-    ns.create(&job_with_sidecar("afterwards"));
-    ns.wait_for_job("afterwards", "Complete");
+    completes_a_new_job_after_a_410(&ns, &record);
     within(PATIENCE, "every container to stop", || {
         ns.running_containers().is_empty().then_some(())
     });
@@ -139,6 +131,15 @@ fn play(ns: &Namespace, record: &Record, steps: &[Step]) -> Vec<(Value, Kind)> {
         let ends = stories.into_iter().map(|story| story.join().expect("a Job's story failed"));
         ends.flatten().collect()
     })
+}
+
+/// A restart would hide watches that never recover, so the process that got the 410 must do the work.
+fn completes_a_new_job_after_a_410(ns: &Namespace, record: &Record) {
+    let leader = within(PATIENCE, "a watch to get a 410", || faults::compact(record));
+    ns.create(&job_with_sidecar("afterwards"));
+    ns.wait_for_job("afterwards", "Complete");
+    let process = |pod: &Value| pod.container_status("controller")["containerID"].clone();
+    assert_eq!(process(&install::leader()), process(&leader), "the leader had to be restarted");
 }
 
 /// Whether this is a pod that never started, of a Job that is gone. Kubernetes' garbage collector
