@@ -1,6 +1,8 @@
-# A distributed Locust run, shaped as the Locust operator makes it. The master's metrics exporter
-# never exits, and neither container has a `command`. lastcall knows the exporter, so both Jobs
-# complete with no annotation.
+# A distributed Locust run, shaped as the Locust operator makes it up to version 2.2.3. From 2.3.0
+# it makes the exporter a native sidecar, which needs no lastcall.
+#
+# The master's metrics exporter never exits, and neither container has a `command`. lastcall knows
+# the exporter and asks it to quit, so both Jobs complete with no annotation, and every log stays.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -56,15 +58,17 @@ kind: Job
 metadata:
   name: locust-master
 spec:
+  backoffLimit: 0
   template:
     spec:
       restartPolicy: Never
       containers:
-        - name: locust
+        - name: locust-master
           image: locustio/locust:2.32.10
           args:
             - --master
-            - --headless
+            - --autostart
+            - --autoquit=1 # the operator waits 60 s
             - --expect-workers=1
             - --users=2
             - --run-time=10s
@@ -75,6 +79,10 @@ spec:
           volumeMounts: [{name: test, mountPath: /test}]
         - name: locust-metrics-exporter
           image: containersol/locust_exporter:v0.5.0
+          ports: [{containerPort: 9646}]
+          env:
+            - {name: LOCUST_EXPORTER_URI, value: "http://localhost:8089"}
+            - {name: LOCUST_EXPORTER_WEB_LISTEN_ADDRESS, value: ":9646"}
       volumes: [{name: test, configMap: {name: locustfile}}]
 ---
 apiVersion: batch/v1
@@ -82,6 +90,7 @@ kind: Job
 metadata:
   name: locust-worker
 spec:
+  backoffLimit: 0
   template:
     spec:
       restartPolicy: Never
@@ -90,7 +99,7 @@ spec:
           image: busybox:1.35
           command: [sh, -c, "until wget -qO- http://$(SITE_SERVICE_HOST); do sleep 1; done"]
       containers:
-        - name: locust
+        - name: locust-worker
           image: locustio/locust:2.32.10
           args: [--worker, --locustfile=/test/locustfile.py, --master-host=$(MASTER_SERVICE_HOST)]
           resources: {requests: {cpu: 200m}}

@@ -74,7 +74,9 @@ impl Judge<'_> {
         let action = format!("stop {}", listed(&held.sidecars));
         let is_off = !self.search.config.duties.sidecars;
         let restraint = is_off.then_some("duties.sidecars is off");
-        self.acting(finding, &action, (held.since, held.due), restraint)
+        let mut finding = self.acting(finding, &action, (held.since, held.due), restraint);
+        finding.next = finding.next.map(|next| format!("{next}, {}", held.means()));
+        finding
     }
 
     pub fn start(&self, job: &Job, verdict: &start::Verdict) -> Finding {

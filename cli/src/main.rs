@@ -14,9 +14,10 @@ mod serve;
 mod status;
 mod terminal;
 
-use std::process::ExitCode;
+use std::{path::Path, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
+use lastcall_policy::undo::STAND_IN_DIR;
 
 use crate::connection::Connection;
 
@@ -77,6 +78,12 @@ async fn run(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
+    // This image has taken a sidecar's place, and the arguments are that sidecar's.
+    let is_entrypoint = std::env::args_os().next().is_some_and(|name| name == "/lastcall");
+    if is_entrypoint && Path::new(STAND_IN_DIR).exists() {
+        let _ = terminal::print("lastcall: the work is over, and this sidecar has been stopped\n");
+        return ExitCode::SUCCESS;
+    }
     let cli = Cli::parse();
     // A thread for every core of a large node would only cost memory.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

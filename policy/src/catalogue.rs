@@ -29,6 +29,12 @@ pub struct Entry {
     pub port_argument: Option<String>,
     /// Whether the quit request also works as the kubelet sends it: a GET to the pod's address.
     pub answers_get: bool,
+    /// Whether it exits 0 on its quit request, however early that comes and whatever is down.
+    pub exits_zero_on_request: bool,
+    /// The same for its stop signal.
+    pub exits_zero_on_signal: bool,
+    /// The setting with which its injector makes it a native sidecar.
+    pub native_switch: Option<String>,
 }
 
 fn stop<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Stop>, D::Error> {

@@ -1,4 +1,4 @@
-//! Translates preStop hooks between Kubernetes' form and the shim's.
+//! Translates lifecycle hooks between Kubernetes' form and the shim's.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::model::Container;
 /// Marks a hook that lastcall added and the kubelet sends, so that a second pass knows it.
 const QUIT_HEADER: (&str, &str) = ("Lastcall-Hook", "quit");
 
-/// A container's own preStop hook.
+/// A container's own preStop hook, or its postStart hook.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PreStop {
     /// It has none.
@@ -50,7 +50,16 @@ struct Header {
 impl PreStop {
     /// The hook of `container`.
     pub fn of(container: &Container) -> Self {
-        let Some(handler) = container.pre_stop() else {
+        Self::read(container.pre_stop(), container)
+    }
+
+    /// The postStart hook of `container`.
+    pub fn post_start_of(container: &Container) -> Self {
+        Self::read(container.post_start(), container)
+    }
+
+    fn read(handler: Option<&Value>, container: &Container) -> Self {
+        let Some(handler) = handler else {
             return Self::None;
         };
         let hook = match Handler::deserialize(handler) {

@@ -18,6 +18,8 @@ pub const MANAGED: &str = "lastcall.dev/managed";
 pub const PLAN: &str = "lastcall.dev/plan";
 /// Written annotation: what the controller did.
 pub const OUTCOME: &str = "lastcall.dev/outcome";
+/// Written annotation: the controller has seen a pod's work end.
+pub const WORK_OVER: &str = "lastcall.dev/work-over";
 /// Written annotation: who opened a console.
 pub const CONSOLE_USER: &str = "lastcall.dev/console-user";
 /// Written annotation: the UID of a console's one pod.
@@ -36,10 +38,11 @@ pub const FAILING_SINCE: &str = "lastcall.dev/failing-since";
 pub const SAVED: &str = "lastcall.dev/saved";
 
 /// Every key that lastcall writes by itself.
-pub const WRITTEN: [&str; 9] = [
+pub const WRITTEN: [&str; 10] = [
     MANAGED,
     PLAN,
     OUTCOME,
+    WORK_OVER,
     CONSOLE_USER,
     CONSOLE_POD,
     HEALTHY,

@@ -13,6 +13,7 @@ pub mod duration;
 pub mod hook;
 pub mod job;
 pub mod keys;
+pub mod method;
 pub mod model;
 pub mod outcome;
 pub mod outline;
@@ -26,6 +27,7 @@ pub mod selector;
 pub mod settings;
 pub mod tracking;
 pub mod undo;
+pub mod work_over;
 
 pub use config::Config;
 pub use plan::Plan;

@@ -3,7 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{keys, model::Meta};
+use crate::{
+    keys,
+    method::{Method, PhaseCause},
+    model::Meta,
+};
 
 /// Something that the controller does. Its name is the reason of the Event that it leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -95,6 +99,15 @@ pub struct Outcome {
     /// How many times a pod has been told to end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u32>,
+    /// The pod that this is about. A copy of that pod has the annotation too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// How a pod was ended. Where it is missing, by its phase.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub method: Option<Method>,
+    /// Why that was by its phase.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<PhaseCause>,
     /// The Deployment revision that this is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
@@ -106,12 +119,21 @@ pub struct Outcome {
 impl Outcome {
     /// An outcome in the current format.
     pub fn new(action: Action, at: Timestamp, reason: String) -> Self {
-        Self { version: 1, action, at, reason, attempt: None, revision: None, replicas: None }
+        let (attempt, uid, method, cause, revision, replicas) = Default::default();
+        Self { version: 1, action, at, reason, attempt, uid, method, cause, revision, replicas }
     }
 
     /// The outcome that an object carries.
     pub fn of(meta: &Meta) -> Option<Self> {
         serde_json::from_str(meta.annotation(keys::OUTCOME)?).ok()
+    }
+
+    /// Whether it came with the manifest of another object.
+    pub fn is_copied_to(&self, meta: &Meta) -> bool {
+        match &self.uid {
+            Some(uid) => *uid != meta.uid,
+            None => meta.creation_timestamp.is_some_and(|created| self.at < created),
+        }
     }
 
     /// The annotation's value.

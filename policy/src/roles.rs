@@ -118,10 +118,11 @@ pub(crate) fn unknown_names(
     spec: &PodSpec,
     settings: &Settings,
     catalogue: &Catalogue,
+    is_made_native: impl Fn(&str) -> bool,
 ) -> Vec<Problem> {
     let names = || spec.containers.iter().map(|container| container.name.as_str());
     let is_missing = |name: &&String| names().all(|existing| existing != *name);
-    let is_expected = |name: &&String| !catalogue.knows_name(name);
+    let is_expected = |name: &&String| !catalogue.knows_name(name) && !is_made_native(name);
     let problem = |key: &str, name: &str, effect: &str| {
         let cause = if spec.init_containers.iter().any(|init| init.name == name) {
             format!(

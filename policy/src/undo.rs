@@ -1,15 +1,27 @@
 //! Takes lastcall's own changes back out of a pod, so that it can be planned afresh.
 
-use lastcall_shim::{Invocation, Role};
+use lastcall_shim::{DIR, Invocation, POD_DIR, Role};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{
     hook,
-    model::{Container, PodSpec},
+    model::{Container, Mount, PodSpec},
 };
 
 /// The name of the injected init container and of its volume.
 pub const SHIM: &str = "lastcall-shim";
+/// The name of the init container that only brings lastcall's image to the node.
+pub const PULLER: &str = "lastcall-image";
+/// The name of the volume that holds the pod's UID and its `work-over` annotation.
+pub const POD_VOLUME: &str = "lastcall-pod";
+/// Where that volume marks a container whose image may be replaced. lastcall's image exits 0 if
+/// this exists, whatever its arguments are.
+pub const STAND_IN_DIR: &str = "/.lastcall-stand-in";
+
+/// Each mount that lastcall adds to a container, as a volume's name and a path.
+pub const MOUNTS: [(&str, &str); 3] =
+    [(SHIM, DIR), (POD_VOLUME, POD_DIR), (POD_VOLUME, STAND_IN_DIR)];
 
 /// Whether this is the init container that lastcall injects.
 pub fn is_installer(container: &Container) -> bool {
@@ -19,30 +31,55 @@ pub fn is_installer(container: &Container) -> bool {
         && argv.next() == Some(lastcall_shim::DIR)
 }
 
+/// Whether this is either of the init containers that lastcall injects.
+pub fn is_own_init(container: &Container) -> bool {
+    is_installer(container)
+        || container.name == PULLER && container.argv().any(|word| word == "/lastcall-shim")
+}
+
+/// The image that lastcall's init container has brought to the pod's node.
+pub fn own_image(spec: &PodSpec) -> Option<&str> {
+    spec.init_containers.iter().find(|init| is_own_init(init)).map(|init| &*init.image)
+}
+
+/// Whether this is one of [`MOUNTS`].
+pub fn is_own_mount(mount: &Mount) -> bool {
+    MOUNTS.contains(&(&mount.name, &mount.mount_path))
+}
+
+/// Whether the container has the one of [`MOUNTS`] that is at `path`.
+pub fn mounts(container: &Container, path: &str) -> bool {
+    container.volume_mounts.iter().any(|mount| mount.mount_path == path && is_own_mount(mount))
+}
+
 /// Whether the shim in this container stops it when the work is over.
 pub fn is_shimmed_sidecar(container: &Container) -> bool {
-    [&container.command, &container.args].into_iter().any(|argv| {
-        matches!(Invocation::find(argv), Some((_, Invocation::Run(run))) if matches!(run.role, Role::Sidecar(_)))
-    })
+    let wraps = |argv: &Vec<String>| matches!(Invocation::find(argv), Some((_, Invocation::Run(run))) if matches!(run.role, Role::Sidecar(_)));
+    [&container.command, &container.args].into_iter().any(wraps)
+        || matches!(container.post_start().and_then(own_hook), Some(Invocation::Ask(_)))
+}
+
+/// Whether lastcall has added to this pod. A copy by `kubectl debug` can lack the init container.
+pub fn is_wired(spec: &PodSpec) -> bool {
+    own_image(spec).is_some()
+        || spec.containers.iter().flat_map(|container| &container.volume_mounts).any(is_own_mount)
 }
 
 /// Whether [`undo`] could change `spec`.
 pub fn may_change(spec: &PodSpec) -> bool {
-    spec.init_containers.iter().any(is_installer)
-        || (spec.containers.iter()).any(|container| container.pre_stop().is_some())
+    is_wired(spec) || (spec.containers.iter()).any(|container| container.lifecycle.is_some())
 }
 
 /// Makes `spec` what its author and other injectors wrote.
 pub fn undo(spec: &mut PodSpec) {
-    let was_shimmed = spec.init_containers.iter().any(is_installer);
-    spec.containers.iter_mut().for_each(restore_hook);
-    if !was_shimmed {
+    spec.containers.iter_mut().for_each(restore_hooks);
+    if !is_wired(spec) {
         return;
     }
-    spec.init_containers.retain(|container| !is_installer(container));
-    spec.volumes.retain(|volume| volume.name != SHIM);
+    spec.init_containers.retain(|container| !is_own_init(container));
+    spec.volumes.retain(|volume| volume.name != SHIM && volume.name != POD_VOLUME);
     for container in &mut spec.containers {
-        container.volume_mounts.retain(|mount| mount.name != SHIM);
+        container.volume_mounts.retain(|mount| !is_own_mount(mount));
         // Another injector may have put its own wrapper in front, or moved ours into `args`.
         for argv in [&mut container.command, &mut container.args] {
             while let Some((ours, _)) = Invocation::find(argv) {
@@ -52,22 +89,22 @@ pub fn undo(spec: &mut PodSpec) {
     }
 }
 
-fn restore_hook(container: &mut Container) {
-    let Some(lifecycle) = &mut container.lifecycle else {
-        return;
-    };
-    let Some(handler) = &lifecycle.pre_stop else {
-        return;
-    };
-    let argv = Vec::<String>::deserialize(&handler["exec"]["command"]).unwrap_or_default();
-    // A hook that something else has built around ours is no longer ours to take apart.
-    match Invocation::find(&argv).filter(|(ours, _)| ours.len() == argv.len()) {
-        Some((_, Invocation::Drain(drain))) => {
-            lifecycle.pre_stop = drain.hook.as_ref().map(hook::handler);
-        }
-        Some((_, Invocation::Quit(_))) => lifecycle.pre_stop = None,
-        _ if hook::is_kubelet_quit(handler) => lifecycle.pre_stop = None,
-        _ => {}
+/// A hook that something else has built around ours is no longer ours to take apart.
+fn own_hook(handler: &Value) -> Option<Invocation> {
+    let argv = Vec::<String>::deserialize(&handler["exec"]["command"]).ok()?;
+    Invocation::find(&argv).filter(|(ours, _)| ours.len() == argv.len()).map(|(_, ours)| ours)
+}
+
+fn restore_hooks(container: &mut Container) {
+    let hooks =
+        container.lifecycle.iter_mut().flat_map(|it| [&mut it.pre_stop, &mut it.post_start]);
+    for handler in hooks {
+        *handler = match handler.as_ref().and_then(own_hook) {
+            Some(Invocation::Drain(drain)) => drain.hook.as_ref().map(hook::handler),
+            Some(Invocation::Ask(ask)) => ask.post_start.as_ref().map(hook::handler),
+            Some(Invocation::Quit(_)) => None,
+            _ => handler.take().filter(|handler| !hook::is_kubelet_quit(handler)),
+        };
     }
 }
 
@@ -75,13 +112,16 @@ fn restore_hook(container: &mut Container) {
 pub fn has_traces(spec: &PodSpec) -> bool {
     let mentions = |text: &str| text.contains(lastcall_shim::PATH);
     let copied_mount = |container: &Container| {
-        container.volume_mounts.iter().any(|mount| mount.name == SHIM)
-            && spec.volumes.iter().all(|volume| volume.name != SHIM)
+        [SHIM, POD_VOLUME].into_iter().any(|name| {
+            container.volume_mounts.iter().any(|mount| mount.name == name)
+                && spec.volumes.iter().all(|volume| volume.name != name)
+        })
     };
     spec.containers.iter().chain(&spec.init_containers).any(|container| {
-        let hook = container.pre_stop().and_then(|hook| hook["exec"]["command"].as_array());
+        let hooks = [container.pre_stop(), container.post_start()].into_iter().flatten();
+        let commands = hooks.filter_map(|hook| hook["exec"]["command"].as_array());
         container.argv().any(mentions)
-            || hook.into_iter().flatten().filter_map(|word| word.as_str()).any(mentions)
+            || commands.flatten().filter_map(|word| word.as_str()).any(mentions)
             || copied_mount(container)
     })
 }

@@ -66,13 +66,13 @@ fn the_shim_is_used_only_where_it_fits() {
     };
     for (containers, strategy) in [
         (json!([capable(true), sidecar]), "shim"),
-        (json!([capable(false), sidecar]), "controller"),
+        (json!([capable(false), sidecar]), "shim"),
         (json!([main]), "none"),
         (json!([main, sidecar]), "shim"),
         (json!([{"name": "work", "command": ["terraform", "init"]}, sidecar]), "shim"),
-        (json!([{"name": "work"}, sidecar]), "controller"),
+        (json!([{"name": "work"}, sidecar]), "shim"),
         (json!([main, {"name": "daprd"}]), "controller"),
-        (json!([{"name": "work", "command": ["sh", "-c", "exec /init"]}, sidecar]), "controller"),
+        (json!([{"name": "work", "command": ["sh", "-c", "exec /init"]}, sidecar]), "shim"),
         (json!([main, {"name": "daprd", "command": ["/lib/systemd/systemd"]}]), "controller"),
         (json!([main, {"name": "daprd", "command": ["run"], "lifecycle": https}]), "controller"),
     ] {
@@ -178,6 +178,6 @@ fn some_pods_are_left_alone() {
 fn the_plan_is_written_in_format_1() {
     assert_eq!(
         plan(commands(&["work", "daprd"]), &[("stop-delay", "90")]).to_json(),
-        r#"{"version":1,"strategy":"shim","drain":false,"containers":[{"name":"work","role":"main","why":"not a known sidecar"},{"name":"daprd","role":"sidecar","why":"in the catalogue as dapr","strategy":"shim","stop":"SIGTERM","stopDelay":"1m30s"}]}"#
+        r#"{"version":1,"strategy":"shim","drain":false,"containers":[{"name":"work","role":"main","why":"not a known sidecar"},{"name":"daprd","role":"sidecar","why":"in the catalogue as dapr","strategy":"shim","method":"wrap","stop":"SIGTERM","stopDelay":"1m30s"}]}"#
     );
 }

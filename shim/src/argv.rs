@@ -3,7 +3,7 @@
 use std::{ops::Range, time::Duration};
 
 use crate::{
-    Drain, Hold, Hook, Invocation, PATH, ParseError, Request, Role, Run, Sidecar, Stop,
+    Ask, Drain, Hold, Hook, Invocation, PATH, ParseError, Request, Role, Run, Sidecar, Stop,
     options::{Reader, Writer, invalid},
 };
 
@@ -11,11 +11,14 @@ const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 const DEFAULT_WINDOW: Duration = Duration::from_secs(3);
 
 impl Invocation {
-    /// The command line, starting with [`PATH`]. That of a [`Run`] ends with `--`, and the caller
-    /// appends the container's command.
+    /// The command line, starting with [`PATH`]. One that wraps a command ends with `--`, and the
+    /// caller appends that command.
     pub fn argv(&self) -> Vec<String> {
         let verb = match self {
             Self::Run(_) => "run",
+            Self::Exec(_) => "exec",
+            Self::Ask(_) => "ask",
+            Self::Wait(_) => "wait",
             Self::Drain(_) => "drain",
             Self::Quit(_) => "quit",
             Self::Hook(_) => "hook",
@@ -24,13 +27,18 @@ impl Invocation {
         let mut out = Writer(vec![PATH.into(), verb.into()]);
         match self {
             Self::Run(run) => write_run(&mut out, run),
+            Self::Exec(name) => out.value("name", name),
+            Self::Ask(ask) | Self::Wait(ask) => write_ask(&mut out, ask),
             Self::Drain(drain) => write_drain(&mut out, drain),
             Self::Quit(request) => write_request(&mut out, "request", request),
-            Self::Hook(hook) => write_hook(&mut out, Some(hook)),
+            Self::Hook(hook) => write_hook(&mut out, "hook", Some(hook)),
             Self::Hold(hold) => {
                 out.value("name", &hold.name);
                 out.duration("limit", hold.limit, DEFAULT_GRACE);
             }
+        }
+        if let Self::Run(_) | Self::Exec(_) = self {
+            out.0.push("--".into());
         }
         out.0
     }
@@ -51,20 +59,25 @@ impl Invocation {
         };
         let mut options = Reader::new(rest);
         let mut used = 1 + options.remaining();
-        let invocation = match verb.as_str() {
-            "run" if args.get(used).is_some_and(|arg| arg == "--") => {
-                used += 1;
-                Self::Run(read_run(&mut options)?)
+        if verb == "run" || verb == "exec" {
+            if args.get(used).is_none_or(|arg| arg != "--") {
+                return Err(ParseError(format!("{verb} needs -- before the command")));
             }
-            "run" => return Err(ParseError("run needs -- before the command".into())),
+            used += 1;
+        }
+        let invocation = match verb.as_str() {
+            "run" => Self::Run(read_run(&mut options)?),
+            "exec" => Self::Exec(options.required("name")?),
+            "ask" => Self::Ask(read_ask(&mut options)?),
+            "wait" => Self::Wait(read_ask(&mut options)?),
             "drain" => Self::Drain(Box::new(read_drain(&mut options)?)),
             "quit" => {
                 let request = options.required("request")?;
                 Self::Quit(with_headers(&mut options, request)?)
             }
-            "hook" => {
-                Self::Hook(read_hook(&mut options)?.ok_or_else(|| invalid("hook", "missing"))?)
-            }
+            "hook" => Self::Hook(
+                read_hook(&mut options, "hook")?.ok_or_else(|| invalid("hook", "missing"))?,
+            ),
             "hold" => Self::Hold(Hold {
                 name: options.required("name")?,
                 limit: options.duration("limit", DEFAULT_GRACE)?,
@@ -87,44 +100,69 @@ fn write_run(out: &mut Writer, run: &Run) {
         }
         Role::Sidecar(sidecar) => {
             out.value("role", "sidecar");
-            out.values("main", &sidecar.mains);
-            out.duration("delay", sidecar.delay, Duration::ZERO);
-            write_hook(out, sidecar.hook.as_ref());
-            match &sidecar.stop {
-                stop if *stop == Stop::default() => {}
-                Stop::Signal(signal) => out.value("stop", signal),
-                Stop::Request(request) => write_request(out, "stop", request),
-            }
-            out.duration("timeout", sidecar.timeout, DEFAULT_GRACE);
-            out.values("termination-log", &sidecar.termination_log);
+            write_sidecar(out, sidecar);
         }
     }
-    out.0.push("--".into());
 }
 
 fn read_run(options: &mut Reader) -> Result<Run, ParseError> {
     let role = match options.optional::<String>("role")?.as_deref() {
         None | Some("main") => Role::Main,
         Some("peer") => Role::Peer { signal: options.optional("stop")? },
-        Some("sidecar") => Role::Sidecar(Box::new(Sidecar {
-            mains: options.values("main")?,
-            delay: options.duration("delay", Duration::ZERO)?,
-            hook: read_hook(options)?,
-            stop: match options.optional("stop")?.unwrap_or_default() {
-                Stop::Request(request) => Stop::Request(with_headers(options, request)?),
-                signal => signal,
-            },
-            timeout: options.duration("timeout", DEFAULT_GRACE)?,
-            termination_log: options.optional("termination-log")?,
-        })),
+        Some("sidecar") => Role::Sidecar(Box::new(read_sidecar(options)?)),
         Some(_) => return Err(invalid("role", "expected main, sidecar or peer")),
     };
     Ok(Run { name: options.required("name")?, role, retries: options.flag("retries") })
 }
 
+fn write_sidecar(out: &mut Writer, sidecar: &Sidecar) {
+    out.values("main", &sidecar.mains);
+    out.duration("delay", sidecar.delay, Duration::ZERO);
+    write_hook(out, "hook", sidecar.hook.as_ref());
+    match &sidecar.stop {
+        stop if *stop == Stop::default() => {}
+        Stop::Signal(signal) => out.value("stop", signal),
+        Stop::Request(request) => write_request(out, "stop", request),
+    }
+    out.duration("timeout", sidecar.timeout, DEFAULT_GRACE);
+    out.values("termination-log", &sidecar.termination_log);
+}
+
+fn read_sidecar(options: &mut Reader) -> Result<Sidecar, ParseError> {
+    Ok(Sidecar {
+        mains: options.values("main")?,
+        delay: options.duration("delay", Duration::ZERO)?,
+        hook: read_hook(options, "hook")?,
+        stop: match options.optional("stop")?.unwrap_or_default() {
+            Stop::Request(request) => Stop::Request(with_headers(options, request)?),
+            signal => signal,
+        },
+        timeout: options.duration("timeout", DEFAULT_GRACE)?,
+        termination_log: options.optional("termination-log")?,
+    })
+}
+
+fn write_ask(out: &mut Writer, ask: &Ask) {
+    out.value("name", &ask.name);
+    out.flag("retries", ask.retries);
+    write_sidecar(out, &ask.sidecar);
+    write_hook(out, "post-start", ask.post_start.as_ref());
+    out.flag("own-pid-namespace", ask.own_pid_namespace);
+}
+
+fn read_ask(options: &mut Reader) -> Result<Box<Ask>, ParseError> {
+    Ok(Box::new(Ask {
+        name: options.required("name")?,
+        sidecar: read_sidecar(options)?,
+        retries: options.flag("retries"),
+        post_start: read_hook(options, "post-start")?,
+        own_pid_namespace: options.flag("own-pid-namespace"),
+    }))
+}
+
 fn write_drain(out: &mut Writer, drain: &Drain) {
     out.value("name", &drain.name);
-    write_hook(out, drain.hook.as_ref());
+    write_hook(out, "hook", drain.hook.as_ref());
     out.values("wrapped-peer", &drain.wrapped_peers);
     out.values("unwrapped-peer", &drain.unwrapped_peers);
     out.values("after", &drain.after);
@@ -142,7 +180,7 @@ fn write_drain(out: &mut Writer, drain: &Drain) {
 fn read_drain(options: &mut Reader) -> Result<Drain, ParseError> {
     Ok(Drain {
         name: options.required("name")?,
-        hook: read_hook(options)?,
+        hook: read_hook(options, "hook")?,
         wrapped_peers: options.values("wrapped-peer")?,
         unwrapped_peers: options.values("unwrapped-peer")?,
         after: options.values("after")?,
@@ -156,37 +194,39 @@ fn read_drain(options: &mut Reader) -> Result<Drain, ParseError> {
     })
 }
 
-fn write_hook(out: &mut Writer, hook: Option<&Hook>) {
+fn write_hook(out: &mut Writer, key: &str, hook: Option<&Hook>) {
+    let part = |name: &str| format!("{key}-{name}");
     match hook {
         None => {}
         Some(Hook::Exec(command)) => {
-            out.value("hook", "exec");
-            out.values("hook-arg", command);
+            out.value(key, "exec");
+            out.values(&part("arg"), command);
         }
         Some(Hook::Get { port, path, headers }) => {
-            out.value("hook", "get");
-            out.value("hook-port", port);
-            out.value("hook-path", path);
-            out.pairs("hook-header", headers);
+            out.value(key, "get");
+            out.value(&part("port"), port);
+            out.value(&part("path"), path);
+            out.pairs(&part("header"), headers);
         }
         Some(Hook::Sleep(duration)) => {
-            out.value("hook", "sleep");
-            out.duration("hook-for", *duration, Duration::ZERO);
+            out.value(key, "sleep");
+            out.duration(&part("for"), *duration, Duration::ZERO);
         }
     }
 }
 
-fn read_hook(options: &mut Reader) -> Result<Option<Hook>, ParseError> {
-    Ok(match options.optional::<String>("hook")?.as_deref() {
+fn read_hook(options: &mut Reader, key: &str) -> Result<Option<Hook>, ParseError> {
+    let part = |name: &str| format!("{key}-{name}");
+    Ok(match options.optional::<String>(key)?.as_deref() {
         None => None,
-        Some("exec") => Some(Hook::Exec(options.values("hook-arg")?)),
+        Some("exec") => Some(Hook::Exec(options.values(&part("arg"))?)),
         Some("get") => Some(Hook::Get {
-            port: options.required("hook-port")?,
-            path: options.required("hook-path")?,
-            headers: options.pairs("hook-header")?,
+            port: options.required(&part("port"))?,
+            path: options.required(&part("path"))?,
+            headers: options.pairs(&part("header"))?,
         }),
-        Some("sleep") => Some(Hook::Sleep(options.duration("hook-for", Duration::ZERO)?)),
-        Some(_) => return Err(invalid("hook", "expected exec, get or sleep")),
+        Some("sleep") => Some(Hook::Sleep(options.duration(&part("for"), Duration::ZERO)?)),
+        Some(_) => return Err(invalid(key, "expected exec, get or sleep")),
     })
 }
 

@@ -10,6 +10,11 @@ use crate::{ParseError, Request, Signal};
 pub enum Invocation {
     /// As a container's command: supervise the real one.
     Run(Run),
+    /// As the command of the main container of this name: mark it as running, then become the real
+    /// command.
+    Exec(String),
+    /// As a postStart hook: leave a [`Wait`](Self::Wait) behind, then run the original hook.
+    Ask(Box<Ask>),
     /// As a preStop hook: run the original hook, then wait for the other containers.
     Drain(Box<Drain>),
     /// As a preStop hook: ask the container's server to quit.
@@ -18,6 +23,8 @@ pub enum Invocation {
     Hook(Hook),
     /// Started by the shim itself: stand for a container that has no supervisor.
     Hold(Hold),
+    /// Started by the shim itself: ask a sidecar to exit when the work is over.
+    Wait(Box<Ask>),
 }
 
 /// A supervised container.
@@ -48,7 +55,7 @@ pub enum Role {
 /// When and how a sidecar is stopped.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Sidecar {
-    /// The containers whose end is the end of the work.
+    /// The containers whose end is the end of the work. With none, only the controller can tell.
     pub mains: Vec<String>,
     /// Time to flush, before anything is done to it.
     pub delay: Duration,
@@ -60,6 +67,21 @@ pub struct Sidecar {
     pub timeout: Duration,
     /// The container's `terminationMessagePath`, where a hidden exit code is recorded.
     pub termination_log: Option<String>,
+}
+
+/// A sidecar that has no supervisor, and is known to exit 0 when it is asked to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ask {
+    /// The container's name.
+    pub name: String,
+    /// When and how it is asked. It is never killed, and a request is followed by no signal.
+    pub sidecar: Sidecar,
+    /// The pod's `restartPolicy` is `OnFailure`: only exit code 0 ends the work.
+    pub retries: bool,
+    /// Its own postStart hook.
+    pub post_start: Option<Hook>,
+    /// PID 1 is this container's process.
+    pub own_pid_namespace: bool,
 }
 
 /// How to ask a sidecar to exit.
@@ -108,7 +130,7 @@ impl FromStr for Stop {
     }
 }
 
-/// A container's own preStop hook.
+/// A container's own lifecycle hook.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Hook {
     /// Run this command.

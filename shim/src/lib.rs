@@ -22,7 +22,7 @@ mod signal;
 
 use std::fmt;
 
-pub use invocation::{Drain, Hold, Hook, Invocation, Role, Run, Sidecar, Stop};
+pub use invocation::{Ask, Drain, Hold, Hook, Invocation, Role, Run, Sidecar, Stop};
 pub use request::Request;
 pub use signal::Signal;
 
@@ -31,6 +31,15 @@ pub const DIR: &str = "/.lastcall";
 
 /// Where the init container puts the shim.
 pub const PATH: &str = "/.lastcall/lastcall-shim";
+
+/// Where the pod's own metadata is mounted in a container whose shim listens for the controller.
+pub const POD_DIR: &str = "/.lastcall/pod";
+
+/// The file in [`POD_DIR`] that holds the pod's UID.
+pub const UID_FILE: &str = "uid";
+
+/// The file in [`POD_DIR`] that names the pod's UID once the controller has seen the work end.
+pub const WORK_OVER_FILE: &str = "work-over";
 
 /// Why some text is not a signal, a request or a command line. It displays as the cause.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use std::{
 
 use fastrand::Rng;
 use lastcall_shim::{
-    Drain, Hold, Hook, Invocation, PATH, Request, Role, Run, Sidecar, Signal, Stop,
+    Ask, Drain, Hold, Hook, Invocation, PATH, Request, Role, Run, Sidecar, Signal, Stop,
 };
 
 /// Makes values full of whatever the format or the kubelet treats specially.
@@ -72,24 +72,41 @@ impl Generator {
         match self.0.u8(..3) {
             0 => Role::Main,
             1 => Role::Peer { signal: self.maybe(Self::signal) },
-            _ => Role::Sidecar(Box::new(Sidecar {
-                mains: self.list(Self::text),
-                delay: self.duration(),
-                hook: self.maybe(Self::hook),
-                stop: self
-                    .maybe(Self::request)
-                    .map_or_else(|| Stop::Signal(self.signal()), Stop::Request),
-                timeout: self.duration(),
-                termination_log: self.maybe(Self::text),
-            })),
+            _ => Role::Sidecar(Box::new(self.sidecar())),
         }
     }
 
+    fn sidecar(&mut self) -> Sidecar {
+        Sidecar {
+            mains: self.list(Self::text),
+            delay: self.duration(),
+            hook: self.maybe(Self::hook),
+            stop: self
+                .maybe(Self::request)
+                .map_or_else(|| Stop::Signal(self.signal()), Stop::Request),
+            timeout: self.duration(),
+            termination_log: self.maybe(Self::text),
+        }
+    }
+
+    fn ask(&mut self) -> Box<Ask> {
+        Box::new(Ask {
+            name: self.text(),
+            sidecar: self.sidecar(),
+            retries: self.0.bool(),
+            post_start: self.maybe(Self::hook),
+            own_pid_namespace: self.0.bool(),
+        })
+    }
+
     fn invocation(&mut self) -> Invocation {
-        match self.0.u8(..8) {
+        match self.0.u8(..11) {
             0 => Invocation::Quit(self.request()),
             1 => Invocation::Hook(self.hook()),
             2 => Invocation::Hold(Hold { name: self.text(), limit: self.duration() }),
+            8 => Invocation::Exec(self.text()),
+            9 => Invocation::Ask(self.ask()),
+            10 => Invocation::Wait(self.ask()),
             3..6 => Invocation::Run(Run {
                 name: self.text(),
                 role: self.role(),
@@ -126,7 +143,7 @@ fn any_invocation_is_found_again_and_gives_the_kubelet_nothing_to_expand() {
 
         let before = generate.list(Generator::text);
         let after = match invocation {
-            Invocation::Run(_) => generate.list(Generator::text),
+            Invocation::Run(_) | Invocation::Exec(_) => generate.list(Generator::text),
             _ => Vec::new(),
         };
         let range = before.len()..before.len() + ours.len();

@@ -13,7 +13,7 @@ use std::{
 
 use lastcall_tests::{
     Cmd, Manifest, Namespace, Object, Value, eventually, json, kubectl,
-    manifest::{container, job},
+    manifest::{container, container_without_command, job},
 };
 
 use crate::{
@@ -25,7 +25,7 @@ use crate::{
 /// The kubelet looks at its containers every 1.018 s (a second, plus the look itself), and where in
 /// that period a container exits moves every figure by as much. With this gap between Jobs, each
 /// way's turns step through the period by the golden ratio, and so cover it evenly.
-const GAP: Duration = Duration::from_micros(1_684_300);
+const GAP: Duration = Duration::from_micros(1_631_900);
 /// Long enough for the kubelet to have reported the pod as running.
 const CREATION_TO_EXIT: Duration = Duration::from_millis(5800);
 
@@ -34,20 +34,29 @@ const CREATION_TO_EXIT: Duration = Duration::from_millis(5800);
 pub enum Way {
     NoSidecar,
     Native,
-    Shim,
-    Controller,
+    Wrap,
+    Ask,
+    Replace,
+    Phase,
 }
 
 impl Way {
-    pub const ALL: [Self; 4] = [Self::NoSidecar, Self::Native, Self::Shim, Self::Controller];
+    pub const ALL: [Self; 6] =
+        [Self::NoSidecar, Self::Native, Self::Wrap, Self::Ask, Self::Replace, Self::Phase];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::NoSidecar => "no sidecar",
             Self::Native => "native sidecar",
-            Self::Shim => "shim",
-            Self::Controller => "controller",
+            Self::Wrap => "wrap",
+            Self::Ask => "ask",
+            Self::Replace => "replace",
+            Self::Phase => "phase",
         }
+    }
+
+    pub fn is_lastcalls(self) -> bool {
+        !matches!(self, Self::NoSidecar | Self::Native)
     }
 }
 
@@ -63,15 +72,12 @@ struct Timing {
 pub fn measure(report: &mut Report) {
     let (plain, enabled) = (Namespace::plain("jobs"), Namespace::enabled("jobs"));
     let (completions, began) = (Completions::watch(), Instant::now());
-    let ways = Way::ALL.into_iter().cycle().take(4 * scaled(29));
+    let ways = Way::ALL.into_iter().cycle().take(Way::ALL.len() * scaled(29));
     let timings: Vec<(Way, Timing)> = thread::scope(|scope| {
         let (plain, enabled, completions) = (&plain, &enabled, &completions);
         let start = |(turn, way)| {
             thread::sleep((began + GAP * turn).saturating_duration_since(Instant::now()));
-            let namespace = match way {
-                Way::NoSidecar | Way::Native => plain,
-                Way::Shim | Way::Controller => enabled,
-            };
+            let namespace = if way.is_lastcalls() { enabled } else { plain };
             scope.spawn(move || (way, run(namespace, &format!("job-{turn}"), way, completions)))
         };
         let threads: Vec<_> = (0..).zip(ways).map(start).collect();
@@ -86,13 +92,16 @@ pub fn measure(report: &mut Report) {
         })
     };
 
-    let [floor, native, shim, controller] = medians(report, TO_COMPLETE, |job| job.to_complete);
-    report.check("shim / no sidecar", shim / floor, "×", AtMost(1.15));
-    report.check("shim / native sidecar", shim / native, "×", AtMost(0.7));
-    report.check("controller / native sidecar", controller / native, "×", AtMost(1.0));
+    let [floor, native, wrap, ask, replace, phase] =
+        medians(report, TO_COMPLETE, |job| job.to_complete);
+    report.check("wrap / no sidecar", wrap / floor, "×", AtMost(1.1));
+    report.check("ask / no sidecar", ask / floor, "×", AtMost(1.1));
+    report.check("wrap / native sidecar", wrap / native, "×", AtMost(0.7));
+    report.check("replace / native sidecar", replace / native, "×", AtMost(0.9));
+    report.check("phase / native sidecar", phase / native, "×", AtMost(1.0));
     medians(report, "main's exit to the last container's", |job| job.to_last_stop);
-    let [_, native, shim, _] = medians(report, "Job created to main started", |job| job.to_start);
-    report.check("start, shim / native sidecar", shim / native, "×", AtMost(1.1));
+    let [_, native, wrap, ..] = medians(report, "Job created to main started", |job| job.to_start);
+    report.check("start, wrap / native sidecar", wrap / native, "×", AtMost(1.1));
 }
 
 fn run(namespace: &Namespace, name: &str, way: Way, completions: &Completions) -> Timing {
@@ -107,8 +116,8 @@ fn run(namespace: &Namespace, name: &str, way: Way, completions: &Completions) -
 
     let created = Instant::now();
     let admitted = namespace.create(&manifest(namespace, name, way));
-    if matches!(way, Way::Shim | Way::Controller) {
-        assert_eq!(admitted.written("plan")["strategy"], way.name());
+    if way.is_lastcalls() {
+        assert_eq!(admitted.written("plan")["containers"][1]["method"], way.name());
     }
     let started = main.next();
     let sidecar = sidecar.inspect(|sidecar| _ = sidecar.next());
@@ -118,7 +127,8 @@ fn run(namespace: &Namespace, name: &str, way: Way, completions: &Completions) -
     let stopped = sidecar.map_or(exited, |sidecar| sidecar.next());
     let completed = completions.of(name);
 
-    assert_eq!(namespace.pod_of(name).has_shim(), way == Way::Shim);
+    let by_controller = matches!(way, Way::Replace | Way::Phase).then(|| way.name());
+    assert_eq!(namespace.pod_of(name).written("outcome")["method"].as_str(), by_controller);
     Timing {
         to_start: (started - created).as_secs_f64(),
         to_complete: (completed - exited).as_secs_f64(),
@@ -129,14 +139,21 @@ fn run(namespace: &Namespace, name: &str, way: Way, completions: &Completions) -
 fn manifest(namespace: &Namespace, name: &str, way: Way) -> Value {
     let work = format!("exec 3>/host/{name}-main; read -r _ </host/{name}-go");
     let serve = format!("trap exit TERM; exec 3>/host/{name}-sidecar; sleep 3600 3>&- & wait");
-    let mut spec = namespace.pod_spec([container("main", &work), container("sidecar", &serve)]);
-    if let Way::NoSidecar | Way::Native = way {
+    // The catalogue knows this name to quit on a request to this port.
+    let listen = format!("exec 3>/host/{name}-sidecar; exec nc -l -p 9646 -e true");
+    let sidecar = match way {
+        Way::Ask => container_without_command("locust-metrics-exporter", &listen),
+        Way::Replace => container_without_command("vault-agent", &serve),
+        _ => container("vault-agent", &serve),
+    };
+    let mut spec = namespace.pod_spec([container("main", &work), sidecar]);
+    if !way.is_lastcalls() {
         let containers = spec["containers"].as_array_mut().expect("a list");
         let native = containers.remove(1).with(json!({"restartPolicy": "Always"}));
         spec["initContainers"] = (way == Way::Native).then_some(native).into_iter().collect();
         return job(name, spec);
     }
-    job(name, spec).annotated("sidecars", "sidecar").annotated("strategy", way.name())
+    job(name, spec).annotated("strategy", if way == Way::Phase { "controller" } else { "auto" })
 }
 
 /// A pipe that a container holds open while it lives. Kubernetes' own times are whole seconds.

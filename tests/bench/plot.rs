@@ -14,7 +14,7 @@ const LEFT: f64 = 170.0;
 const WIDTH: f64 = 470.0;
 const TOP: f64 = 56.0;
 const ROW: f64 = 38.0;
-const BOTTOM: f64 = TOP + 4.0 * ROW;
+const BOTTOM: f64 = TOP + Way::ALL.len() as f64 * ROW;
 /// Mid-tones, which read on white and on black: an image cannot know the page's theme.
 const GREY: &str = "#757d88";
 const BLUE: &str = "#2f81f7";
@@ -61,10 +61,7 @@ fn samples(row: &Value) -> impl Iterator<Item = f64> {
 }
 
 fn bar(way: Way, row: &Value, top: f64, per_second: f64) -> String {
-    let (colour, prefix) = match way {
-        Way::NoSidecar | Way::Native => (GREY, ""),
-        Way::Shim | Way::Controller => (BLUE, "lastcall, "),
-    };
+    let (colour, prefix) = if way.is_lastcalls() { (BLUE, "lastcall, ") } else { (GREY, "") };
     let median = row["value"].as_f64().expect("each way has a median");
     let (name, length) = (way.name(), median * per_second);
     let (before, inside) = (LEFT - 10.0, LEFT + length - 6.0);

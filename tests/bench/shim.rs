@@ -20,8 +20,9 @@ use crate::{
 };
 
 const TINI: &str = "/usr/bin/tini-static";
-const MAIN: &str = "--name=main";
-const SIDECAR: &str = "--name=sidecar --role=sidecar --main=main";
+const MAIN: &str = "run --name=main";
+const UNSUPERVISED_MAIN: &str = "exec --name=main";
+const SIDECAR: &str = "run --name=sidecar --role=sidecar --main=main";
 /// Prints a line when it is ready and another on SIGTERM, and ends with its input.
 const SCRIPT: [&str; 3] = ["/bin/sh", "-c", "trap 'echo; exit' TERM; echo; read -r _; exit 0"];
 
@@ -36,7 +37,8 @@ pub fn measure(report: &mut Report) {
 fn signal(report: &mut Report, volume: &Volume) {
     let round = |_| {
         volume.reset();
-        let [mut main, mut sidecar] = [MAIN, SIDECAR].map(|role| start(volume.shim(role)));
+        let [mut main, mut sidecar] =
+            [UNSUPERVISED_MAIN, SIDECAR].map(|role| start(volume.shim(role)));
         sleep(Duration::from_millis(2));
         let began = Instant::now();
         drop(main.stdin.take());
@@ -111,13 +113,18 @@ impl Volume {
     fn reset(&self) {
         let state = fs::read_dir(self.0.path().join("state")).expect("list the shim's state");
         for entry in state.flatten() {
+            // In a pod, a semaphore goes with the IPC namespace.
+            if entry.path().extension().is_some() {
+                let id = fs::read_to_string(entry.path()).expect("read a semaphore's ID");
+                finish(Command::new("ipcrm").args(["-s", &id]).spawn().expect("start ipcrm"));
+            }
             fs::remove_file(entry.path()).expect("clear the shim's state");
         }
     }
 
     fn shim(&self, options: &str) -> Command {
         let mut command = Command::new(self.program());
-        command.arg("run").args(options.split(' ')).arg("--");
+        command.args(options.split(' ')).arg("--");
         command
     }
 }

@@ -10,12 +10,14 @@
 mod audit;
 mod availability;
 mod backlog;
+mod capacity;
 mod chaos;
 mod console_outages;
 mod deployments;
 mod drain_timing;
 mod options;
 mod outages;
+mod registry;
 mod robustness;
 mod status;
 mod traffic;

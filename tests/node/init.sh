@@ -60,7 +60,7 @@ mount_private_folders() {
 start() { "$@" >>"$dir/log/$1" 2>&1 & }
 
 keep_apiserver_running() {
-  local pki=$dir/pki features=()
+  local pki=$dir/pki features=() flags=()
   # Beta and off by default in these versions. The benchmarks compare the webhook with it.
   if ((minor == 34 || minor == 35)); then
     features=(--feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true)
@@ -68,6 +68,7 @@ keep_apiserver_running() {
   # preStop hooks of the kind `sleep`, which are on by default from 1.30.
   if ((minor == 29)); then features=(--feature-gates PodLifecycleSleepAction=true); fi
   while flock "$dir/apiserver.lock" true; do
+    if [ -e "$dir/apiserver.flags" ]; then read -ra flags <"$dir/apiserver.flags"; fi
     start kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$node_ip" \
       --tls-cert-file "$pki/apiserver.crt" --tls-private-key-file "$pki/apiserver.key" \
       --client-ca-file "$pki/ca.crt" --token-auth-file "$dir/tokens" --authorization-mode Node,RBAC \
@@ -76,7 +77,7 @@ keep_apiserver_running() {
       --service-account-issuer https://kubernetes.default.svc --service-account-key-file "$pki/sa.pub" \
       --service-account-signing-key-file "$pki/sa.key" --service-cluster-ip-range 10.96.0.0/12 \
       --audit-policy-file "$repository/tests/node/audit.yaml" --audit-log-path "$dir/log/audit" \
-      --audit-log-maxsize 4096 --allow-privileged "${features[@]}"
+      --audit-log-maxsize 4096 --allow-privileged "${features[@]}" "${flags[@]}"
     echo $! >/run/apiserver.pid
     wait $! || sleep 0.5
   done

@@ -1,7 +1,7 @@
 //! The kubelet's own status writes can land after the controller's, and undo them.
 
 use lastcall_tests::{
-    AWAIT_GO, Namespace, Object, Value, json,
+    AWAIT_GO, Manifest, Namespace, Object, Value, json,
     manifest::{SERVE, container, container_without_command, job},
 };
 
@@ -9,7 +9,8 @@ use lastcall_tests::{
 fn finished_work_does_not_run_again_when_its_pods_phase_is_overwritten() {
     let ns = Namespace::enabled("overwritten");
     let main = container("main", &format!("echo ran >>/host/journal; {AWAIT_GO}"));
-    ns.create(&job("work", ns.pod_spec([container_without_command("istio-proxy", SERVE), main])));
+    let spec = ns.pod_spec([container_without_command("istio-proxy", SERVE), main]);
+    ns.create(&job("work", spec).annotated("strategy", "controller"));
     let pod = ns.ready_pod("job-name=work");
     // This keeps the Job from counting the pod, which it otherwise does within a second.
     let ban = ns.forbid("UPDATE", "jobs/status", ns.path("job", "work/status"));

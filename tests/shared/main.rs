@@ -7,6 +7,7 @@
 )]
 
 mod admission;
+mod asking;
 mod audit;
 mod chart;
 mod console_cli;
@@ -21,15 +22,23 @@ mod injection;
 mod job_exemptions;
 mod job_timeouts;
 mod job_ttl;
+mod last_resort;
 mod late_writes;
 mod left_behind;
 mod links;
 mod manual;
 mod monitoring;
+mod native;
 mod opt_in;
 mod refused_writes;
 mod relabelling;
+mod released_pods;
+mod repeats;
+mod replacing;
 mod results;
 mod rights;
+mod same_admission;
 mod sidecars;
 mod status;
+mod supervised;
+mod untouched;

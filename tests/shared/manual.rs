@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lastcall_policy::{Config, Plan, Settings, Source, keys, outcome::Action, settings::KEYS};
+use lastcall_policy::{
+    Config, Plan, Settings, Source, keys, method::Method, outcome::Action, settings::KEYS,
+};
 use lastcall_tests::{
     Manifest, Value, cluster, json,
     manifest::{container, container_without_command, pod, pod_spec},
@@ -59,24 +61,25 @@ fn writing_the_default_of_a_key_changes_nothing() {
 }
 
 #[test]
-fn each_strategy_warns_of_exactly_the_settings_that_the_reference_denies_it() {
+fn each_method_warns_of_exactly_the_settings_that_the_reference_denies_it() {
     let reference = reference();
-    let rows = rows(section(&reference, "## What each strategy honours"));
+    let rows = rows(section(&reference, "## What each method honours"));
     assert!(!rows.is_empty());
     for row in rows {
         let (key, value) = row[0].trim_matches('`').split_once(": ").unwrap();
         let columns = [
-            (row[1], container("proxy", "true"), "auto"),
-            (row[2], container_without_command("proxy", "true"), "auto"),
-            (row[3], container("proxy", "true"), "controller"),
+            (row[1], container("proxy", "true"), "auto", Method::Wrap),
+            (row[2], container_without_command("proxy", "true"), "auto", Method::Replace),
+            (row[3], container("proxy", "true"), "controller", Method::Phase),
+            (row[4], container("proxy", "true"), "native", Method::Native),
         ];
-        for (column, (cell, sidecar, strategy)) in columns.into_iter().enumerate() {
+        for (column, (cell, sidecar, strategy, method)) in columns.into_iter().enumerate() {
             let object = json!({})
                 .annotated("sidecars", "proxy")
                 .annotated("strategy", strategy)
                 .annotated(key, value);
             let plan = plan(sidecar, &settings(&object, Source::Pod));
-            assert_eq!(plan.containers[1].is_stopped_by_shim(), column == 0);
+            assert_eq!(plan.containers[1].method, Some(method));
             assert_eq!(
                 plan.problems.is_empty(),
                 cell.starts_with("yes"),

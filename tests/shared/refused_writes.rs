@@ -55,7 +55,7 @@ fn an_object_whose_writes_fail_backs_off_alone_and_is_reported() {
     for (name, _) in &refused {
         ns.create(&unschedulable_job(name).annotated("schedule-timeout", "1s"));
     }
-    ns.create(&job_with_sidecar("code-403-sidecar"));
+    ns.create(&job_with_sidecar("code-403-sidecar").annotated("strategy", "controller"));
     ns.create(&job("code-403-ttl", pod_spec([container("main", "true")])));
     ns.annotate_job("code-403-ttl", "ttl-after-finished", "1s");
     refused.push((ns.pod_of("code-403-sidecar").name().into(), 403));

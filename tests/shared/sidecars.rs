@@ -51,8 +51,10 @@ fn a_locust_run_completes_with_no_annotation() {
     let table = ns.kubectl("get pods --no-headers --selector job-name").run();
     let shown: Vec<_> = table.lines().filter_map(|row| row.split_whitespace().nth(2)).collect();
     assert_eq!(shown, ["Completed", "Completed"], "{table}");
-    ns.wait_for_log(master.name(), "locust-metrics-exporter", "/quitquitquit");
-    let summary = ns.wait_for_log(master.name(), "locust", "Aggregated");
+    ns.assert_ended_honestly(&master, &ns.running_containers());
+    assert_eq!(master.method("locust-metrics-exporter"), "ask");
+    ns.wait_for_log(master.name(), "locust-metrics-exporter", "quitting on POST /quitquitquit");
+    let summary = ns.wait_for_log(master.name(), "locust-master", "Aggregated");
     let total = summary.lines().find_map(|row| row.trim().strip_prefix("Aggregated")).unwrap();
     let requests: u32 = total.split_whitespace().next().unwrap().parse().unwrap();
     assert!(requests > 0, "{summary}");

@@ -46,7 +46,12 @@ pub fn host_folder() -> PathBuf {
 
 /// Kills the API server and waits for the next one.
 pub fn restart_api_server() {
-    script("restart-apiserver").run();
+    restart_api_server_with("");
+}
+
+/// The same, where the next one has these flags beside the usual ones.
+pub fn restart_api_server_with(flags: &str) {
+    script("restart-apiserver").args(flags).run();
 }
 
 /// Drops etcd's history across a restart of the API server, so that every watch gets a 410.
@@ -62,6 +67,17 @@ pub fn stop_controllers() {
 /// Gives an image on the node a second name, as a mirror would.
 pub fn tag_image(name: &str, new_name: &str) {
     script("tag").arg(name).arg(new_name).run();
+}
+
+/// Pushes an image on the node to a registry there, under a new name.
+pub fn push_image(name: &str, new_name: &str, credentials: &str) {
+    script("push").arg(name).arg(new_name).arg(credentials).run();
+}
+
+/// Sends signals to a container from outside it, as the kubelet does.
+pub fn signal_container(id: &str, signals: impl IntoIterator<Item = u8>) {
+    let numbers: Vec<_> = signals.into_iter().map(|signal| signal.to_string()).collect();
+    script("kill-container").arg(id).args(&numbers.join(" ")).run();
 }
 
 /// Sends SIGKILL to a container, named by the `containerID` in its status.

@@ -22,6 +22,7 @@ pub mod failing;
 mod host;
 pub mod install;
 mod jobs;
+pub mod ladder;
 pub mod manifest;
 pub mod markdown;
 mod namespace;

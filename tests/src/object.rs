@@ -45,6 +45,11 @@ pub trait Object {
         self.container_status(container)["state"]["terminated"]["exitCode"].as_i64()
     }
 
+    /// The method that the plan has for one of a pod's containers.
+    fn method(&self, container: &str) -> String {
+        self.written("plan").named("/containers", container).text("/method").to_owned()
+    }
+
     /// Whether lastcall put its shim into this pod.
     fn has_shim(&self) -> bool {
         !self.named("/spec/initContainers", "lastcall-shim").is_null()

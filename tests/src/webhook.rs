@@ -41,16 +41,23 @@ impl Namespace {
         self.webhook(&name).with(json!({"clientConfig": {"caBundle": ca_bundle}}))
     }
 
-    /// Starts a webhook that adds `sidecar` to the namespace's pods. Webhooks are called in the
-    /// order of their names, so `ahead` comes before `lastcall` and `next` after it.
-    pub fn start_injector(&self, name: &str, sidecar: &Value) {
+    /// Starts a webhook that applies a JSON Patch to the namespace's new pods. Webhooks are called
+    /// in the order of their names, so `ahead` comes before `lastcall` and `next` after it.
+    pub fn start_patcher(&self, name: &str, patch: &Value) {
         let webhook = self.start_webhook(json!({
             "name": "injector", "image": "localhost/injector:1",
-            "env": [{"name": "SIDECAR", "value": sidecar.to_string()}],
+            "env": [{"name": "PATCH", "value": patch.to_string()}],
         }));
         let webhook = webhook.with(rules("CREATE", "", &["pods"]));
         self.register("Mutating", &format!("{name}-{}", self.name), webhook);
+    }
 
+    /// The same for one that adds `sidecar`, once it does.
+    pub fn start_injector(&self, name: &str, sidecar: &Value) {
+        self.start_patcher(
+            name,
+            &json!([{"op": "add", "path": "/spec/containers/-", "value": sidecar}]),
+        );
         let probe =
             pod("probe", pod_spec([container("main", "true")])).labelled("enabled", "false");
         until("the injector to inject", || {

@@ -30,13 +30,17 @@ impl Patch {
     }
 
     fn push(&mut self, op: &'static str, path: &str, value: Option<impl Serialize>) {
+        self.write(&Operation { op, path, value });
+    }
+
+    fn write(&mut self, operation: &impl Serialize) {
         if self.is_empty() {
             self.0.reserve(USUAL_BYTES);
         } else {
             self.0.push(b',');
         }
         // Writing to memory fails only for maps whose keys are not text, and there are none here.
-        let _infallible = serde_json::to_writer(&mut self.0, &Operation { op, path, value });
+        let _infallible = serde_json::to_writer(&mut self.0, operation);
     }
 
     /// Sets a field whose parent exists, whether or not the field does.
@@ -47,6 +51,11 @@ impl Patch {
     /// Removes something that exists.
     pub(crate) fn remove(&mut self, path: &str) {
         self.push("remove", path, None::<()>);
+    }
+
+    /// Moves something that exists.
+    pub(crate) fn relocate(&mut self, from: &str, path: &str) {
+        self.write(&serde_json::json!({"op": "move", "from": from, "path": path}));
     }
 
     /// Adds to the end of a list that has `length` items, and may be missing if it has none.
@@ -62,6 +71,28 @@ impl Patch {
         match length {
             0 => self.set(path, [item]),
             _ => self.set(&format!("{path}/0"), item),
+        }
+    }
+
+    /// Makes a list hold `wanted` among the items that are ours. `current` has an entry for each
+    /// item, which is `None` for those of others.
+    pub(crate) fn keep_ours<K: PartialEq + Copy, T: Serialize>(
+        &mut self,
+        path: &str,
+        current: &[Option<K>],
+        wanted: &[K],
+        item: impl Fn(K) -> T,
+    ) {
+        let mut length = current.len();
+        for (index, ours) in current.iter().enumerate().rev() {
+            if ours.is_some_and(|key| !wanted.contains(&key)) {
+                self.remove(&format!("{path}/{index}"));
+                length -= 1;
+            }
+        }
+        for &key in wanted.iter().filter(|&&key| !current.contains(&Some(key))) {
+            self.append(path, length, item(key));
+            length += 1;
         }
     }
 

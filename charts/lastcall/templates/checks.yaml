@@ -36,6 +36,14 @@
   {{- end }}
 {{- end }}
 
+{{- /* An older shim does not know the command lines that a newer webhook writes. */}}
+{{- $release := "[:]v?[0-9]+[.][0-9]+[.][0-9]+$" }}
+{{- $own := regexFind $release (include "lastcall.image" .) | replace "v" "" }}
+{{- $shims := regexFind $release (.Values.shim.image | default "") | replace "v" "" }}
+{{- if and $own $shims (ne $own $shims) }}
+  {{- fail (printf "shim.image must be of the same release as image, but its tag is %s and not %s" (trimPrefix ":" $shims) (trimPrefix ":" $own)) }}
+{{- end }}
+
 {{- with .Values.webhook }}
   {{- if eq (int .port) (int .metricsPort) }}
     {{- fail "webhook.port and webhook.metricsPort must differ" }}

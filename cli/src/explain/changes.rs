@@ -5,7 +5,7 @@ use lastcall_policy::{
     console::is_console,
     model::{Job, Owner},
 };
-use lastcall_webhook::admit::{self, Answer};
+use lastcall_webhook::admit::{self, Answer, Limits};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use similar::TextDiff;
@@ -30,8 +30,9 @@ pub fn of(
         changes.extend(admission.change("Job")?);
     }
     let above = workload.settings_above_pod().over(inherited);
+    let limits = Limits::of_job(workload.restart_limit);
     let mut admission = Admission::of(workload, &workload.pod_at);
-    admission.apply(&admit::pod(workload.pod.clone(), &above, config))?;
+    admission.apply(&admit::pod_within(workload.pod.clone(), &limits, &above, config))?;
     changes.extend(admission.change("Pod")?);
     Ok(changes)
 }

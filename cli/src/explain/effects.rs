@@ -5,7 +5,9 @@ use lastcall_policy::{
     duration::show,
     job::{has_keeper, ttl},
     keys,
+    method::Method,
     model::{Pod, Restart},
+    plan::ContainerDocument,
     settings::Cleanup,
 };
 
@@ -47,23 +49,28 @@ pub fn on_pod(pod: &Pod, plan: &Plan, config: &Config) -> Vec<String> {
     );
     let mut effects = Vec::new();
     for sidecar in plan.document().containers {
-        let (Some(strategy), Some(stop)) = (sidecar.strategy, sidecar.stop) else {
+        let (Some(method), Some(stop)) = (sidecar.method, &sidecar.stop) else {
             continue;
         };
         let name = sidecar.name;
-        let why = (sidecar.why_not_shim).unwrap_or("it and every main container have a command");
+        effects.extend(rung(&sidecar, method, plan));
         let delay = sidecar.stop_delay.map(|delay| format!("{delay} after"));
         let when = delay.as_deref().unwrap_or("When");
-        effects.push(format!("The {strategy} stops {name}, because {why}."));
-        let patience = match strategy {
-            "shim" => plan.stop_timeout,
-            _ => pod.spec.grace_period(),
+        let (then, patience) = match method {
+            Method::Wrap => ("SIGKILL", plan.stop_timeout),
+            Method::Ask => ("the controller takes over", plan.stop_timeout),
+            _ => ("SIGKILL", pod.spec.grace_period()),
         };
         effects.push(format!(
-            "{when} {over}, {name} gets {stop}, and SIGKILL if it still runs {} later.",
+            "{when} {over}, {name} gets {stop}, and {then} if it still runs {} later.",
             show(patience)
         ));
     }
+    effects.extend(
+        plan.why_not_watched.iter().map(|why| {
+            format!("The controller tells the shim when the work is over, because {why}.")
+        }),
+    );
     if effects.is_empty() && pod.spec.restart_policy != Restart::Always {
         effects.push(if mains.len() == plan.containers.len() {
             format!("There is no sidecar for lastcall to stop: the pod ends when {over}.")
@@ -77,7 +84,41 @@ pub fn on_pod(pod: &Pod, plan: &Plan, config: &Config) -> Vec<String> {
         let effect = "When the pod is deleted, no container is stopped until all have drained.";
         effects.push(effect.to_owned());
     }
+    if plan.needs_shim() {
+        let effect = "The pod gains an emptyDir, so `kubectl drain` needs --delete-emptydir-data.";
+        effects.push(effect.to_owned());
+    }
     effects
+}
+
+/// Who stops a sidecar, by which method, and why.
+fn rung(sidecar: &ContainerDocument<'_>, method: Method, plan: &Plan) -> [String; 2] {
+    let name = sidecar.name;
+    let why = match (method, sidecar.why_not_shim) {
+        (_, Some(why)) => why,
+        (Method::Ask, _) => "the catalogue knows it to exit 0 when asked",
+        (Method::Native, _) => "lastcall.dev/strategy says so",
+        _ if plan.why_not_watched.is_some() => "it has a command",
+        _ => "it and every main container have a command",
+    };
+    let how = match method {
+        Method::Wrap => "the shim supervises its command".to_owned(),
+        Method::Ask => "a postStart hook leaves the shim waiting beside it".to_owned(),
+        Method::Replace => {
+            "its image is changed to one that exits 0, and its log is lost".to_owned()
+        }
+        Method::Native => {
+            "it is moved to initContainers, and must start before the work".to_owned()
+        }
+        Method::Phase | Method::Deadline => format!(
+            "the pod is marked as finished while {name} still runs, because {}",
+            sidecar.why_not_replace.unwrap_or_default()
+        ),
+    };
+    [
+        format!("The {} stops {name}, because {why}.", sidecar.strategy.unwrap_or("kubelet")),
+        format!("The method is {}: {how}.", method.name()),
+    ]
 }
 
 /// A Job's timeouts and its removal.

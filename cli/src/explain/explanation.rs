@@ -2,6 +2,7 @@
 
 use lastcall_policy::{
     Config, LeftAlone, Plan, Settings, Source, keys,
+    method::{Method, PhaseCause},
     model::{Meta, Pod, Restart},
     plan::Stopper,
     roles::{self, Role},
@@ -28,7 +29,7 @@ pub fn of_workload(workload: &Workload<'_>, inherited: &Settings, config: &Confi
             .over(inherited)
     });
     let own = workload.own_settings().over(inherited);
-    let mut plan = Plan::new(&pod, &settings, config);
+    let mut plan = Plan::in_job(&pod, workload.restart_limit, &settings, config);
     if workload.is_admitted {
         as_admitted(&mut plan, &workload.pod);
     }
@@ -76,11 +77,16 @@ pub fn of_workload(workload: &Workload<'_>, inherited: &Settings, config: &Confi
 fn as_admitted(plan: &mut Plan, pod: &Pod) {
     plan.drain &= pod.spec.init_containers.iter().any(undo::is_installer);
     for (plan, container) in plan.containers.iter_mut().zip(&pod.spec.containers) {
-        if plan.is_stopped_by_shim() && !undo::is_shimmed_sidecar(container) {
+        if plan.is_native() || plan.is_stopped_by_shim() && !undo::is_shimmed_sidecar(container) {
             let why = "the pod was admitted without a shim around it";
             plan.stopper = Some(Stopper::Controller(why.to_owned()));
-            plan.wrapped = false;
         }
+        let is_prepared = undo::mounts(container, undo::STAND_IN_DIR);
+        if let Some(Stopper::Controller(_)) = plan.stopper {
+            plan.method = Some(if is_prepared { Method::Replace } else { Method::Phase });
+            plan.why_not_replace.get_or_insert(PhaseCause::DoesNotFit.to_string());
+        }
+        plan.wrapped &= undo::mounts(container, lastcall_shim::DIR);
         plan.new_hook.take_if(|_| container.pre_stop().is_none());
     }
 }
@@ -123,11 +129,16 @@ fn containers(pod: &Pod, plan: &Plan, settings: &Settings, config: &Config) -> V
             ..Container::default()
         })
         .collect();
-    let planned = plan.document().containers.into_iter().zip(&plan.containers);
-    for (container, (document, plan)) in containers.iter_mut().zip(planned) {
+    let documents = plan.document().containers;
+    for (container, plan) in containers.iter_mut().zip(&plan.containers) {
+        let Some(document) = documents.iter().find(|document| document.name == plan.name) else {
+            continue;
+        };
+        container.method = document.method;
+        container.why_not_replace = document.why_not_replace.map(str::to_owned);
         container.strategy = document.strategy;
         container.why_not_shim = document.why_not_shim.map(str::to_owned);
-        container.stop = document.stop;
+        container.stop = document.stop.clone();
         container.stop_delay_seconds = plan.role.is_sidecar().then_some(plan.delay.as_secs_f64());
     }
     let native = (spec.init_containers.iter())

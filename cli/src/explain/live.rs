@@ -4,7 +4,7 @@ use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 use kube::Client;
 use lastcall_controller::{api::Kind, facts::Pod, world::Namespace};
-use lastcall_policy::{Settings, model, outcome::Outcome, undo};
+use lastcall_policy::{Settings, model, outcome::Outcome, undo, work_over::restore_images};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -44,6 +44,8 @@ pub async fn explain(
     let mut notes = Vec::from_iter(outcome(&workload.meta));
     let pods = progress::pods(target.kind, &uid, namespace);
     if workload.holder == Holder::Pod {
+        let job = workload.meta.controller().and_then(|owner| namespace.jobs.get(&owner.uid));
+        workload.restart_limit = job.map(|job| job.restart_limit);
         workload.is_admitted = true;
     } else if let Some(newest) = pods.first() {
         notes.extend(look_at(newest, &mut workload, namespace, &client).await?);
@@ -91,10 +93,12 @@ async fn look_at(
         return Ok(Vec::new());
     };
     let mut live = model::Pod::deserialize(&live)?;
+    restore_images(&mut live);
     let mut notes = vec![format!("Injected sidecars are taken from its newest pod, {name}.")];
     if workload.holder == Holder::Job {
         notes.extend(outcome(&live.metadata));
         workload.pod.spec = live.spec;
+        workload.pod.metadata.managed_fields = live.metadata.managed_fields;
         workload.is_admitted = true;
         return Ok(notes);
     }

@@ -1,6 +1,6 @@
 //! What `explain` has to say. These types are its JSON output, which docs/cli.md describes.
 
-use lastcall_policy::settings::Stated;
+use lastcall_policy::{method::Method, settings::Stated};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -81,6 +81,8 @@ pub struct Container {
     pub why: String,
     pub strategy: Option<&'static str>,
     pub why_not_shim: Option<String>,
+    pub method: Option<Method>,
+    pub why_not_replace: Option<String>,
     pub stop: Option<String>,
     pub stop_delay_seconds: Option<f64>,
 }

@@ -4,6 +4,7 @@ use lastcall_policy::{
     LeftAlone, Settings, Source,
     model::{Job, Meta, Pod, Restart},
     pointer::step,
+    work_over::restore_images,
 };
 use serde_json::Value;
 
@@ -35,6 +36,8 @@ pub struct Workload<'a> {
     pub pod: Pod,
     /// The Job or Job template around the pod, and the pointer to it.
     pub job: Option<(String, Job)>,
+    /// How many restarts fail the pod's Job.
+    pub restart_limit: Option<u32>,
     /// Whether `pod` is a real one, which admission can no longer change.
     pub is_admitted: bool,
     /// The settings that the controller uses for that pod.
@@ -74,19 +77,22 @@ impl<'a> Workload<'a> {
     }
 
     fn read(object: &'a Object, holder: Holder, pod_at: &str) -> Result<Self, Fault> {
-        let pod: Pod = object.read(pod_at)?;
+        let mut pod: Pod = object.read(pod_at)?;
+        restore_images(&mut pod);
         let job_at = pod_at.strip_suffix("/spec/template").filter(|job_at| {
             let is_embedded_job = !job_at.is_empty() && pod.spec.restart_policy != Restart::Always;
             matches!(holder, Holder::Job | Holder::CronJob) || is_embedded_job
         });
         let job = job_at.map(|at| object.read(at).map(|job: Job| (at.to_owned(), job)));
+        let job = job.transpose()?;
         let mut workload = Self {
             object,
             holder,
             meta: object.read("/metadata")?,
             pod_at: pod_at.to_owned(),
             pod,
-            job: job.transpose()?,
+            restart_limit: job.as_ref().map(|(_, job)| job.spec.restart_limit()),
+            job,
             is_admitted: false,
             in_force: None,
         };

@@ -2,7 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lastcall_controller::{breaker::reset_command, facts, survey::Survey};
-use lastcall_policy::{duration::roughly, undo::SHIM};
+use lastcall_policy::{
+    duration::roughly,
+    undo::{PULLER, SHIM},
+};
 
 use super::report::State;
 use crate::{
@@ -32,7 +35,8 @@ pub fn shim_image(search: &Search, survey: &Survey) -> (State, String) {
     let mut blocked = Vec::new();
     for namespace in survey.namespaces.values() {
         for pod in namespace.pods.iter().filter(|pod| pod.is_live()) {
-            let installer = pod.init_containers.iter().find(|init| init.name() == SHIM);
+            let installer =
+                pod.init_containers.iter().find(|init| [SHIM, PULLER].contains(&init.name()));
             if let Some(facts::State::Blocked(cause)) = installer.map(|init| &init.state) {
                 blocked.push((&namespace.name, &pod.head.name, cause));
             }

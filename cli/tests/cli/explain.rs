@@ -65,10 +65,11 @@ fn version_1_of_the_json_output_keeps_its_shape() {
             "template": null, "leftAlone": null, "strategy": "shim", "drain": true,
             "containers": [
                 {"name": "main", "role": "main", "why": "not a known sidecar", "strategy": null,
-                 "whyNotShim": null, "stop": null, "stopDelaySeconds": null},
+                 "whyNotShim": null, "method": null, "whyNotReplace": null, "stop": null,
+                 "stopDelaySeconds": null},
                 {"name": "helper", "role": "sidecar", "strategy": "shim", "whyNotShim": null,
                  "why": "named in lastcall.dev/sidecars on the Job", "stop": "SIGTERM",
-                 "stopDelaySeconds": 90.0},
+                 "stopDelaySeconds": 90.0, "method": "wrap", "whyNotReplace": null},
             ],
             "settings": [setting("drain", "true"), setting("sidecars", "helper"), setting("stop-delay", "90")],
             "effects": null, "now": [], "problems": [], "hint": null, "notes": [], "patches": null,
@@ -129,6 +130,29 @@ fn the_cloud_sql_proxy_gets_its_quit_request() {
             "db gets POST http://127.0.0.1:9091/quitquitquit",
         ],
     );
+}
+
+#[test]
+fn says_each_sidecars_rung_and_what_it_costs() {
+    const EMPTY_DIR: &str = "--delete-emptydir-data";
+    for (image, restart, method, has_empty_dir) in [
+        ("locust_exporter:1", "Never", "ask: a postStart hook", true),
+        ("oauth2-proxy:1", "Never", "replace: its image is changed", false),
+        ("oauth2-proxy", "Never", "because the imagePullPolicy of side is Always", false),
+        (
+            "oauth2-proxy:1",
+            "OnFailure",
+            "a restart of side could count against backoffLimit",
+            false,
+        ),
+    ] {
+        let containers = json!([work(), {"name": "side", "image": image}]);
+        let mut job = job(json!({"restartPolicy": restart, "containers": containers}));
+        job["spec"]["backoffLimit"] = 1.into();
+        let effects = explained(&job)["effects"].to_string();
+        assert!(effects.contains(method), "{effects}");
+        assert_eq!(effects.contains(EMPTY_DIR), has_empty_dir, "{effects}");
+    }
 }
 
 #[test]

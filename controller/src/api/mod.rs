@@ -108,6 +108,25 @@ impl Api {
         self.send(target.collection().patch(&target.name, &params, &patch)?).await.map(drop)
     }
 
+    /// The object as that patch would leave it, after admission.
+    pub(crate) async fn try_patch(&self, target: &Target, patch: Value) -> Result<Value, Error> {
+        let (params, patch) = guarded(target, patch);
+        self.object(target.collection().patch(&target.name, &params.dry_run(), &patch)?).await
+    }
+
+    /// Sets an annotation by way of the status, which policies about pods' specs do not select.
+    pub(crate) async fn annotate(
+        &self,
+        target: &Target,
+        key: &str,
+        value: &str,
+    ) -> Result<(), Error> {
+        let (params, patch) = guarded(target, json!({"metadata": {"annotations": {key: value}}}));
+        let request =
+            target.collection().patch_subresource("status", &target.name, &params, &patch)?;
+        self.send(request).await.map(drop)
+    }
+
     /// Replaces whole fields, each named by a JSON pointer.
     pub(crate) async fn overwrite(
         &self,

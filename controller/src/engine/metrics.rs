@@ -1,6 +1,6 @@
 //! The controller's metrics. Every label value comes from a fixed list.
 
-use lastcall_policy::{Mode, outcome::Action};
+use lastcall_policy::{Mode, method::PhaseCause, outcome::Action};
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -23,6 +23,7 @@ const SOURCES: [&str; 5] = ["duty", "watch", "lease", "event", "breaker"];
 pub struct Metrics {
     actions: Family<Labels<2>, Counter>,
     errors: Family<Labels<2>, Counter>,
+    phase_writes: Family<Labels<1>, Counter>,
     cached: Family<Labels<1>, Gauge>,
     pub(crate) failing_objects: Gauge,
     pub(crate) leader: Gauge,
@@ -43,6 +44,7 @@ impl Metrics {
         let metrics = Self {
             actions: add(own, "actions", "What the controller did, or would have done"),
             errors: add(own, "errors", "Failed calls to the API server"),
+            phase_writes: add(own, "phase_writes", "Pods that were ended by writing their phase"),
             cached: add(own, "cached_objects", "Objects that the leader keeps facts of"),
             failing_objects: add(own, "failing_objects", "Objects whose writes keep failing"),
             leader: add(own, "leader", "Whether this replica leads"),
@@ -57,6 +59,9 @@ impl Metrics {
                 metrics.actions(action, mode);
             }
         }
+        for cause in PhaseCause::ALL {
+            metrics.phase_writes(cause);
+        }
         for source in SOURCES {
             for class in Class::FAULTS {
                 metrics.errors(source, class);
@@ -69,6 +74,10 @@ impl Metrics {
     pub(crate) fn actions(&self, action: Action, mode: Mode) -> Counter {
         self.actions
             .get_or_create_owned(&[("action", action.name()), ("mode", mode.name().to_owned())])
+    }
+
+    pub(crate) fn phase_writes(&self, cause: PhaseCause) -> Counter {
+        self.phase_writes.get_or_create_owned(&[("cause", cause.name())])
     }
 
     fn errors(&self, source: &str, class: Class) -> Counter {

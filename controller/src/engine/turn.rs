@@ -50,6 +50,11 @@ impl<'a> Turn<'a> {
         &self.ticket.task.namespace
     }
 
+    /// How many turns in a row have failed before this one.
+    pub(crate) fn failures(&self) -> u32 {
+        self.ticket.failures
+    }
+
     /// Reads the namespace, if it is wholly known and still in this turn's mode.
     pub(crate) fn look<T>(&self, read: impl FnOnce(&Namespace) -> Option<T>) -> Option<T> {
         let world = self.world.borrow();

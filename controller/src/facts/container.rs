@@ -30,6 +30,12 @@ pub struct Container {
     pub identity: Identity,
     /// Whether a shim inside it stops it when the work is over.
     pub stops_itself: bool,
+    /// Whether that shim reads the pod's `work-over` annotation.
+    pub listens: bool,
+    /// Whether the kubelet asks the registry at every start.
+    pub always_pulls: bool,
+    /// Its image, if admission has prepared it for another.
+    pub replaceable_image: Option<Box<str>>,
     /// Whether it is an init container that keeps running.
     pub is_native_sidecar: bool,
     /// What it does now.
@@ -100,6 +106,10 @@ impl Container {
         Self {
             identity: Identity::of(spec, &config.catalogue),
             stops_itself: undo::is_shimmed_sidecar(spec),
+            listens: undo::mounts(spec, lastcall_shim::POD_DIR),
+            always_pulls: spec.always_pulls(),
+            replaceable_image: undo::mounts(spec, undo::STAND_IN_DIR)
+                .then(|| spec.image.as_str().into()),
             is_native_sidecar: spec.restart_policy == Some(model::Restart::Always),
             state,
             exit: now.terminated.as_ref().or(status.last_state.terminated.as_ref()).map(exit),

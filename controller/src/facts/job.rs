@@ -28,6 +28,10 @@ pub struct Job {
     pub has_ttl: bool,
     /// Whether an owner or a deployment tool keeps it.
     pub has_keeper: bool,
+    /// How many container restarts, summed over its live pods, fail it.
+    pub restart_limit: u32,
+    /// The containers whose exit codes its `podFailurePolicy` looks at. `None` stands for all.
+    pub judged: Box<[Option<String>]>,
     /// How many of its pods have succeeded.
     pub succeeded: u32,
     /// How many have failed.
@@ -75,6 +79,10 @@ impl Facts for Job {
             has_gates: !spec.template.spec.scheduling_gates.is_empty(),
             has_ttl: spec.ttl_seconds_after_finished.is_some(),
             has_keeper: has_keeper(meta),
+            restart_limit: spec.restart_limit(),
+            judged: (spec.pod_failure_policy.rules.iter())
+                .filter_map(|rule| Some(rule.on_exit_codes.as_ref()?.container_name.clone()))
+                .collect(),
             succeeded: status.succeeded,
             failed: status.failed,
             end,

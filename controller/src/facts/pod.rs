@@ -7,9 +7,12 @@ use lastcall_policy::{
     Config, LeftAlone, Settings, Source, check,
     console::is_console,
     keys,
+    method::{Method, PhaseCause},
     model::{self, Restart, quantity},
     outcome::{Action, Outcome},
     roles::{self, Role},
+    undo,
+    work_over::{WorkOver, restore_images},
 };
 
 use super::{
@@ -56,6 +59,18 @@ pub struct Pod {
     pub disruption: Option<Box<(Timestamp, Box<str>)>>,
     /// When it was last told to end, and how many times so far.
     pub told_to_end: Option<(Timestamp, u32)>,
+    /// Why that was by its phase.
+    pub phase_cause: Option<PhaseCause>,
+    /// When the kubelet was last given the task of stopping its sidecars, and by which method.
+    pub handed_over: Option<(Timestamp, Method)>,
+    /// Its own `work-over` annotation.
+    pub work_over: Option<Box<WorkOver>>,
+    /// The image that may take a sidecar's place, which its init container has brought to the node.
+    pub stand_in: Option<Box<str>>,
+    /// Whether its containers have ended by themselves, and not by an eviction or a deadline.
+    pub is_undisturbed: bool,
+    /// Whether something other than a Job manages it.
+    pub has_operator: bool,
     /// Its init containers, native sidecars included.
     pub init_containers: Box<[Container]>,
     /// Its containers.
@@ -107,7 +122,8 @@ impl Facts for Pod {
 
     fn read(json: &str, config: &Config) -> serde_json::Result<Self> {
         let Object::<_, PodStatus> { metadata, spec, status } = serde_json::from_str(json)?;
-        let pod = model::Pod { metadata, spec };
+        let mut pod = model::Pod { metadata, spec };
+        restore_images(&mut pod);
         let (meta, spec) = (&pod.metadata, &pod.spec);
         let phase = match &*status.phase {
             "Succeeded" => Phase::Succeeded,
@@ -122,6 +138,17 @@ impl Facts for Pod {
             specs.iter().map(|spec| Container::new(spec, statuses, head.created, config)).collect()
         };
         let readiness = status.conditions.get("Ready").and_then(|ready| ready.last_transition_time);
+        let outcome = Outcome::of(meta)
+            .filter(|it| it.action == Action::SidecarsStopped && !it.is_copied_to(meta))
+            .map(|outcome| (outcome.method.unwrap_or(Method::Phase), outcome));
+        let (told, handed) = match outcome {
+            Some((Method::Phase, outcome)) => (Some(outcome), None),
+            other => (None, other.map(|(method, outcome)| (outcome.at, method))),
+        };
+        let is_prepared = spec.containers.iter().any(|it| undo::mounts(it, undo::STAND_IN_DIR));
+        let disruption = disruption(meta, &status);
+        // The kubelet holds a reason back with the phase, but has by then removed the sandbox.
+        let has_sandbox = status.conditions.holding("PodReadyToStartContainers").is_some();
         Ok(Self {
             left_alone: LeftAlone::by_nature(&pod),
             is_managed: meta.label(keys::MANAGED).is_some(),
@@ -136,10 +163,16 @@ impl Facts for Pod {
             ungated: None,
             is_ready: status.conditions.holding("Ready").is_some(),
             readiness_changed: readiness.unwrap_or(head.created),
-            disruption: disruption(meta, &status).map(Box::new),
-            told_to_end: (Outcome::of(meta))
-                .filter(|outcome| outcome.action == Action::SidecarsStopped)
-                .map(|outcome| (outcome.at, outcome.attempt.unwrap_or(1))),
+            is_undisturbed: disruption.is_none()
+                && status.reason.is_empty()
+                && (has_sandbox || phase != Phase::Active),
+            disruption: disruption.map(Box::new),
+            told_to_end: told.as_ref().map(|outcome| (outcome.at, outcome.attempt.unwrap_or(1))),
+            phase_cause: told.and_then(|outcome| outcome.cause),
+            handed_over: handed,
+            work_over: WorkOver::of(meta).filter(|it| it.uid == meta.uid).map(Box::new),
+            stand_in: undo::own_image(spec).filter(|_| is_prepared).map(Into::into),
+            has_operator: meta.controller().is_some() && head.owner(Kind::Job).is_none(),
             init_containers: containers(&spec.init_containers, &status.init_container_statuses),
             containers: containers(&spec.containers, &status.container_statuses),
             head,
@@ -160,6 +193,11 @@ impl Pod {
     /// Whether it has neither ended nor been deleted.
     pub fn is_live(&self) -> bool {
         self.phase == Phase::Active && !self.head.is_deleting
+    }
+
+    /// Whether the controller has replaced this container's image.
+    pub fn has_replaced(&self, container: &Container) -> bool {
+        self.work_over.as_ref().is_some_and(|it| it.images.contains_key(container.name()))
     }
 
     /// Its init containers, then its containers.

@@ -39,6 +39,7 @@ impl Conditions {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct PodStatus {
     pub(super) phase: String,
+    pub(super) reason: String,
     pub(super) conditions: Conditions,
     pub(super) container_statuses: Vec<ContainerStatus>,
     pub(super) init_container_statuses: Vec<ContainerStatus>,

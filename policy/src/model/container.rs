@@ -1,15 +1,17 @@
 //! One container of a pod.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Map, Present, Restart};
+use crate::config::PullPolicy;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Container {
     pub name: String,
     pub image: String,
+    pub image_pull_policy: Option<PullPolicy>,
     pub command: Vec<String>,
     pub args: Vec<String>,
     pub ports: Vec<Port>,
@@ -32,11 +34,23 @@ impl Container {
         self.lifecycle.as_ref()?.pre_stop.as_ref()
     }
 
+    pub fn post_start(&self) -> Option<&Value> {
+        self.lifecycle.as_ref()?.post_start.as_ref()
+    }
+
+    /// Whether the kubelet asks the registry at every start. An image with no tag means `latest`.
+    pub fn always_pulls(&self) -> bool {
+        let name = self.image.rsplit('/').next().unwrap_or_default();
+        let tagged = name.split_once('@').map_or(name, |(tagged, _)| tagged);
+        match self.image_pull_policy {
+            Some(policy) => matches!(policy, PullPolicy::Always),
+            None => tagged.ends_with(":latest") || !name.contains(':'),
+        }
+    }
+
     /// Whether the kubelet may stop this container, preStop hook included, while the pod lives on.
     pub fn can_be_stopped_alone(&self) -> bool {
-        self.liveness_probe.is_some()
-            || self.startup_probe.is_some()
-            || self.lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.post_start.is_some())
+        self.liveness_probe.is_some() || self.startup_probe.is_some() || self.post_start().is_some()
     }
 }
 
@@ -45,6 +59,8 @@ impl Container {
 pub struct ContainerSecurity {
     pub allow_privilege_escalation: Option<bool>,
     pub capabilities: Capabilities,
+    pub privileged: bool,
+    pub run_as_user: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -67,7 +83,7 @@ pub struct Mount {
     pub mount_path: String,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub struct Resources {
     pub requests: Map,
@@ -78,6 +94,6 @@ pub struct Resources {
 #[serde(default, rename_all = "camelCase")]
 pub struct Lifecycle {
     pub pre_stop: Option<Value>,
-    pub post_start: Present,
+    pub post_start: Option<Value>,
     pub stop_signal: Option<String>,
 }

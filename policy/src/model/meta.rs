@@ -1,7 +1,9 @@
 //! What every object has: a name, labels, annotations and owners.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 use super::Map;
 
@@ -20,6 +22,28 @@ pub struct Meta {
     pub labels: Map,
     pub annotations: Map,
     pub owner_references: Vec<Owner>,
+    pub managed_fields: Vec<Manager>,
+}
+
+/// Of what one client wrote to an object, the containers.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Manager {
+    fields_v1: ManagedObject,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct ManagedObject {
+    #[serde(rename = "f:spec")]
+    spec: ManagedSpec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct ManagedSpec {
+    #[serde(rename = "f:containers")]
+    containers: BTreeMap<String, IgnoredAny>,
 }
 
 impl Meta {
@@ -31,6 +55,14 @@ impl Meta {
     /// The managing owner, if it is of this API group and kind. Others have a kind `Job` too.
     pub fn controlled_by(&self, group: &str, kind: &str) -> Option<&Owner> {
         self.controller().filter(|owner| owner.kind == kind && owner.group() == group)
+    }
+
+    /// Whether admission added this container. The API server notes what the client sent first.
+    pub(crate) fn has_injected(&self, container: &str) -> bool {
+        let mut sent =
+            self.managed_fields.iter().flat_map(|it| it.fields_v1.spec.containers.keys());
+        let key = format!("k:{}", serde_json::json!({"name": container}));
+        sent.clone().next().is_some() && !sent.any(|sent| *sent == key)
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {

@@ -5,6 +5,7 @@
 
 mod container;
 mod meta;
+mod placement;
 mod pod;
 mod quantity;
 mod workload;
@@ -13,7 +14,9 @@ use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 
-pub use self::{container::*, meta::*, pod::*, quantity::quantity, workload::*};
+pub use self::{
+    container::*, meta::*, placement::Affinity, pod::*, quantity::quantity, workload::*,
+};
 
 /// Labels or annotations.
 pub type Map = BTreeMap<String, String>;

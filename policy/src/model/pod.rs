@@ -7,7 +7,7 @@ use serde::{
     de::{Error, SeqAccess, Visitor},
 };
 
-use super::{Container, Map, Meta, Present};
+use super::{Container, Map, Meta, Present, placement::Affinity};
 
 /// A Pod, or a template for one.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -33,7 +33,10 @@ pub struct PodSpec {
     pub share_process_namespace: bool,
     #[serde(rename = "hostPID")]
     pub host_pid: bool,
+    #[serde(rename = "hostIPC")]
+    pub host_ipc: bool,
     pub node_name: String,
+    pub affinity: Affinity,
     pub node_selector: Map,
     pub os: Named,
 }
@@ -71,9 +74,14 @@ impl PodSpec {
         Duration::from_secs(seconds.clamp(0, i32::MAX.into()).unsigned_abs())
     }
 
+    /// Whether the pod asks for a Windows node, in any of the ways that there are.
     pub fn is_windows(&self) -> bool {
-        self.os.name == "windows"
-            || self.node_selector.get("kubernetes.io/os").is_some_and(|os| os == "windows")
+        self.os.name == "windows" || self.affinity.chooses_windows(&self.node_selector)
+    }
+
+    /// Whether each container's own process is its PID 1.
+    pub fn has_own_pid_namespaces(&self) -> bool {
+        !self.share_process_namespace && !self.host_pid
     }
 
     /// Whether the console gate holds this pod back.

@@ -25,9 +25,33 @@ pub struct JobSpec {
     pub suspend: bool,
     pub manual_selector: bool,
     pub managed_by: Option<String>,
+    pub pod_failure_policy: FailurePolicy,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct FailurePolicy {
+    pub rules: Vec<FailureRule>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FailureRule {
+    pub on_exit_codes: Option<ExitCodes>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ExitCodes {
+    pub container_name: Option<String>,
 }
 
 impl JobSpec {
+    /// How many container restarts, summed over its live pods, fail the Job.
+    pub fn restart_limit(&self) -> u32 {
+        self.backoff_limit.unwrap_or(6).max(1).try_into().unwrap_or(u32::MAX)
+    }
+
     /// Whether something other than Kubernetes' own Job controller runs this Job.
     pub fn is_managed_elsewhere(&self) -> bool {
         self.managed_by.as_ref().is_some_and(|name| name != "kubernetes.io/job-controller")

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{ContainerPlan, Plan, Stopper};
-use crate::duration;
+use crate::{duration, method::Method};
 
 /// A plan, as it is written down.
 #[derive(Debug, Serialize)]
@@ -13,7 +13,7 @@ pub struct Document<'a> {
     pub strategy: &'static str,
     /// Whether containers wait for each other to drain.
     pub drain: bool,
-    /// The pod's containers.
+    /// The pod's containers, with those that are made native last.
     pub containers: Vec<ContainerDocument<'a>>,
 }
 
@@ -33,6 +33,12 @@ pub struct ContainerDocument<'a> {
     /// Why that is not the shim.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why_not_shim: Option<&'a str>,
+    /// How it is stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<Method>,
+    /// Why that is by the pod's phase.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_not_replace: Option<&'a str>,
     /// What it is sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop: Option<String>,
@@ -44,7 +50,10 @@ pub struct ContainerDocument<'a> {
 impl Plan {
     /// This plan, as it is written down.
     pub fn document(&self) -> Document<'_> {
-        let containers: Vec<_> = self.containers.iter().map(ContainerPlan::document).collect();
+        let (moved, others): (Vec<_>, Vec<_>) =
+            self.containers.iter().partition(|it| it.is_native());
+        let in_order = others.into_iter().chain(&self.natives).chain(moved);
+        let containers: Vec<_> = in_order.map(ContainerPlan::document).collect();
         let is_used = |name: &&str| containers.iter().any(|c| c.strategy == Some(*name));
         let strategy = ["controller", "shim"].into_iter().find(is_used).unwrap_or("none");
         Document { version: 1, strategy, drain: self.drain, containers }
@@ -74,8 +83,12 @@ impl ContainerPlan {
             why: self.role.to_string(),
             strategy,
             why_not_shim,
+            method: self.method,
+            why_not_replace: (self.why_not_replace.as_deref())
+                .filter(|_| self.method == Some(Method::Phase)),
             stop: self.role.is_sidecar().then(stop),
-            stop_delay: (!self.delay.is_zero()).then(|| duration::show(self.delay)),
+            stop_delay: (!self.delay.is_zero() && !self.is_native())
+                .then(|| duration::show(self.delay)),
         }
     }
 }

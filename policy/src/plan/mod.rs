@@ -2,6 +2,7 @@
 
 mod document;
 mod fit;
+mod ladder;
 mod unhonoured;
 
 use std::time::Duration;
@@ -9,9 +10,11 @@ use std::time::Duration;
 use lastcall_shim::{Request, Stop};
 
 pub use self::document::{ContainerDocument, Document};
+use self::ladder::Ladder;
 use crate::{
     Config, LeftAlone, Problem, Settings,
     hook::PreStop,
+    method::Method,
     model::{Container, Pod, PodSpec, Restart},
     roles::{self, Identity, Role},
     settings::Strategy,
@@ -24,6 +27,10 @@ pub struct Plan {
     pub left_alone: Option<LeftAlone>,
     /// One for each of the pod's containers, in order.
     pub containers: Vec<ContainerPlan>,
+    /// Under `strategy: native`, the sidecars that are native already.
+    natives: Vec<ContainerPlan>,
+    /// Why the sidecars' shims cannot see the mains end, and wait for the controller to tell them.
+    pub why_not_watched: Option<String>,
     /// Whether containers wait for each other to drain.
     pub drain: bool,
     /// The time between a sidecar's stop and SIGKILL.
@@ -41,6 +48,10 @@ pub struct ContainerPlan {
     pub role: Role,
     /// Who stops it when the work is over. Mains and long-running pods have none.
     pub stopper: Option<Stopper>,
+    /// How they do.
+    pub method: Option<Method>,
+    /// Why its image cannot be replaced, where that is a question.
+    pub why_not_replace: Option<String>,
     /// How to stop it, if not with its image's stop signal.
     pub stop: Option<Stop>,
     /// How long it may flush first.
@@ -51,12 +62,14 @@ pub struct ContainerPlan {
     pub new_hook: Option<NewHook>,
     /// Whether its command runs under the shim.
     pub wrapped: bool,
+    /// Whether that shim only marks it as running, and then becomes the command.
+    pub execs: bool,
 }
 
 /// Who stops a sidecar.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stopper {
-    /// The shim around it.
+    /// The shim around it, or beside it.
     Shim,
     /// The controller, since the shim is ruled out for this reason.
     Controller(String),
@@ -76,62 +89,112 @@ pub enum NewHook {
 impl Plan {
     /// Plans `pod`, which must have been through [`crate::undo::undo`] if it may be shimmed.
     pub fn new(pod: &Pod, settings: &Settings, config: &Config) -> Self {
+        Self::in_job(pod, None, settings, config)
+    }
+
+    /// The same for a pod of a Job with this [`restart_limit`](crate::model::JobSpec::restart_limit).
+    pub fn in_job(
+        pod: &Pod,
+        restart_limit: Option<u32>,
+        settings: &Settings,
+        config: &Config,
+    ) -> Self {
         let mut plan = Self {
             left_alone: LeftAlone::of(pod, settings),
             containers: Vec::new(),
+            natives: Vec::new(),
+            why_not_watched: None,
             drain: false,
             stop_timeout: settings.stop_timeout(pod.spec.grace_period()),
             problems: settings.problems.clone(),
         };
         if plan.left_alone.is_none() {
-            plan.fill(&pod.spec, settings, config);
+            plan.fill(pod, restart_limit, settings, config);
+            plan.wrap(&pod.spec);
         }
         plan.problems.extend(unhonoured::problems(&plan, &pod.spec, settings, config));
         plan
     }
 
-    fn fill(&mut self, spec: &PodSpec, settings: &Settings, config: &Config) {
-        let identities: Vec<_> =
-            spec.containers.iter().map(|c| Identity::of(c, &config.catalogue)).collect();
+    fn fill(
+        &mut self,
+        pod: &Pod,
+        restart_limit: Option<u32>,
+        settings: &Settings,
+        config: &Config,
+    ) {
+        let spec = &pod.spec;
+        let identify = |container: &Container| Identity::of(container, &config.catalogue);
+        let identities: Vec<_> = spec.containers.iter().map(identify).collect();
         let roles = roles::assign(identities.iter(), settings);
-        self.problems.extend(roles::unknown_names(spec, settings, &config.catalogue));
-
-        let no_shim = fit::pod(spec);
-        self.drain = settings.drain() && no_shim.is_none();
+        self.drain = settings.drain() && fit::pod(spec).is_none();
         let ends = spec.restart_policy != Restart::Always && config.duties.sidecars;
-        let is_controller_only = settings.strategy() == Strategy::Controller;
-        let has_shim = no_shim.is_none() && !is_controller_only;
-        let mut mains = spec.containers.iter().zip(&roles).filter(|(_, role)| !role.is_sidecar());
-        let ruled_out = (is_controller_only.then(|| "lastcall.dev/strategy says so".to_owned()))
-            .or(no_shim)
-            .or_else(|| mains.find_map(|(main, _)| fit::main(main, spec.restart_policy)));
+        let mut ladder = Ladder::new(pod, settings.strategy(), restart_limit);
 
-        for ((container, identity), role) in spec.containers.iter().zip(identities).zip(roles) {
-            let mut plan = ContainerPlan::new(container, &identity, role, settings, spec);
+        for ((container, identity), role) in spec.containers.iter().zip(&identities).zip(roles) {
+            let mut plan = ContainerPlan::new(container, identity, role, settings, spec);
             if ends && plan.role.is_sidecar() {
-                let reason = ruled_out.clone().or_else(|| fit::sidecar(container, &plan.pre_stop));
-                plan.stopper = Some(reason.map_or(Stopper::Shim, Stopper::Controller));
+                ladder.choose(&mut plan, container, identity.known.as_deref());
             }
+            // A sidecar that outlasts the grace period after a failed probe would fail the pod. Its
+            // shim forestalls that, and learns from the drain hook when the period began.
+            let is_probed = plan.method == Some(Method::Wrap)
+                && spec.restart_policy == Restart::Never
+                && container.can_be_stopped_alone();
             plan.new_hook = match plan.pre_stop {
+                _ if plan.is_native() => None,
                 PreStop::KubeletOnly(_) => None,
-                _ if self.drain => Some(NewHook::Drain),
-                PreStop::None => plan.quit_hook(has_shim, &identity),
+                _ if self.drain || is_probed => Some(NewHook::Drain),
+                PreStop::None => plan.quit_hook(ladder.has_image(), identity),
                 PreStop::Runnable(_) => None,
             };
             self.containers.push(plan);
         }
 
-        let mains_are_watched = self.containers.iter().any(ContainerPlan::is_stopped_by_shim);
+        // The API server can call the webhook again, and the plan must then stay the same.
+        if ends && settings.strategy() == Strategy::Native {
+            for init in spec.init_containers.iter().filter(|init| init.restart_policy.is_some()) {
+                let identity = identify(init);
+                let role = roles::assign(identities.iter().chain([&identity]), settings).pop();
+                self.natives.extend(role.filter(Role::is_sidecar).map(|role| ContainerPlan {
+                    method: Some(Method::Native),
+                    ..ContainerPlan::new(init, &identity, role, settings, spec)
+                }));
+            }
+        }
+        let is_native = |name: &str| self.natives.iter().any(|native| native.name == name);
+        let unknown = roles::unknown_names(spec, settings, &config.catalogue, is_native);
+        self.problems.extend(unknown);
+    }
+
+    /// Decides whose command the shim goes in front of.
+    fn wrap(&mut self, spec: &PodSpec) {
+        let mains_exec = spec.restart_policy == Restart::Never && !self.drain;
+        let unwatchable = |main: &Container| match mains_exec {
+            true => fit::unsupervised_main(main, spec),
+            false => fit::supervised_main(main, spec.restart_policy),
+        };
+        let has_waiters = self.containers.iter().any(ContainerPlan::is_stopped_by_shim);
+        self.why_not_watched = (self.containers.iter().zip(&spec.containers))
+            .filter(|(plan, _)| has_waiters && !plan.role.is_sidecar())
+            .find_map(|(_, main)| unwatchable(main));
         for (plan, container) in self.containers.iter_mut().zip(&spec.containers) {
-            plan.wrapped = plan.is_stopped_by_shim()
-                || (mains_are_watched && !plan.role.is_sidecar())
-                || (self.drain && fit::command(container).is_none());
+            let is_watched =
+                has_waiters && self.why_not_watched.is_none() && !plan.role.is_sidecar();
+            let drains = self.drain && !plan.is_native() && fit::supervisor(container).is_none();
+            plan.wrapped = plan.method == Some(Method::Wrap) || is_watched || drains;
+            plan.execs = is_watched && mains_exec;
         }
     }
 
     /// Whether the pod needs the shim's init container and volume.
     pub fn needs_shim(&self) -> bool {
         self.containers.iter().any(ContainerPlan::needs_shim)
+    }
+
+    /// Whether the pod needs lastcall's image on its node.
+    pub fn needs_image(&self) -> bool {
+        self.needs_shim() || self.containers.iter().any(ContainerPlan::may_be_replaced)
     }
 
     /// The names of the main containers.
@@ -158,20 +221,21 @@ impl ContainerPlan {
         Self {
             name: container.name.clone(),
             stopper: None,
+            method: None,
+            why_not_replace: None,
             stop: stop.filter(|_| role.is_sidecar()),
             delay: if role.is_sidecar() { delay } else { Duration::ZERO },
             pre_stop: PreStop::of(container),
             new_hook: None,
             wrapped: false,
+            execs: false,
             role,
         }
     }
 
-    /// The hook that lets a sidecar exit 0 when the controller has the kubelet stop it.
+    /// The hook that lets a sidecar exit 0 when the kubelet stops it.
     fn quit_hook(&self, has_shim: bool, identity: &Identity) -> Option<NewHook> {
-        let Some(Stopper::Controller(_)) = self.stopper else {
-            return None;
-        };
+        self.method.filter(|&method| method != Method::Wrap)?;
         let request = self.quit_request()?.clone();
         if has_shim {
             return Some(NewHook::Quit(request));
@@ -188,21 +252,33 @@ impl ContainerPlan {
         }
     }
 
-    /// Whether the shim around it stops it when the work is over.
+    /// Whether a shim inside it stops it when the work is over.
     pub fn is_stopped_by_shim(&self) -> bool {
         self.stopper == Some(Stopper::Shim)
     }
 
+    /// Whether it is moved to the pod's init containers.
+    pub fn is_native(&self) -> bool {
+        self.method == Some(Method::Native)
+    }
+
+    /// Whether the controller may replace its image, at once or when asking has had no effect.
+    pub fn may_be_replaced(&self) -> bool {
+        matches!(self.method, Some(Method::Ask | Method::Replace)) && self.why_not_replace.is_none()
+    }
+
     /// Whether it needs the shim's volume.
     pub fn needs_shim(&self) -> bool {
-        self.wrapped || matches!(self.new_hook, Some(NewHook::Drain | NewHook::Quit(_)))
+        self.wrapped
+            || self.is_stopped_by_shim()
+            || matches!(self.new_hook, Some(NewHook::Drain | NewHook::Quit(_)))
     }
 
     /// Whether its [`stop`](Self::stop) is what will really be sent.
     fn honours_stop(&self) -> bool {
         match self.stop {
             Some(Stop::Request(_)) => self.is_stopped_by_shim() || self.new_hook.is_some(),
-            Some(Stop::Signal(_)) => self.wrapped,
+            Some(Stop::Signal(_)) => self.wrapped || self.is_stopped_by_shim(),
             None => false,
         }
     }

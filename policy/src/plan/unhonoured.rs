@@ -56,6 +56,7 @@ pub(super) fn problems(
         problems.extend(stop(container, settings));
     }
     problems.extend(needing_the_shim(plan, settings));
+    problems.extend(under_native(plan, settings));
     problems
 }
 
@@ -67,6 +68,9 @@ fn stop(container: &ContainerPlan, settings: &Settings) -> Option<Problem> {
     let cause = match (&container.stop, &container.stopper) {
         (None, _) => format!("{name} is a main container, which is never stopped"),
         (Some(Stop::Signal(Signal::TERM)), _) => return None,
+        _ if container.is_native() => {
+            format!("{name} is made native, so it gets its image's stop signal")
+        }
         (Some(Stop::Request(_)), _) if container.pre_stop != PreStop::None => {
             format!("the controller strategy cannot send it, since {name} has its own preStop hook")
         }
@@ -96,4 +100,24 @@ fn needing_the_shim(plan: &Plan, settings: &Settings) -> Vec<Problem> {
         problems.push(Problem::with("stop-timeout", cause));
     }
     problems
+}
+
+/// A sidecar that cannot be moved is reported wherever the strategy comes from, since only its
+/// injector can help.
+fn under_native(plan: &Plan, settings: &Settings) -> Vec<Problem> {
+    if settings.strategy() != Strategy::Native {
+        return Vec::new();
+    }
+    let unmoved = plan.containers.iter().filter_map(|container| match &container.stopper {
+        Some(Stopper::Controller(why)) => {
+            Some(Problem::with("strategy", format!("{why}; until then the pod's phase is written")))
+        }
+        _ => None,
+    });
+    let has_natives = plan.containers.iter().chain(&plan.natives).any(ContainerPlan::is_native);
+    let timings = [("stop-delay", &settings.stop_delay), ("stop-timeout", &settings.stop_timeout)]
+        .into_iter()
+        .filter(|(_, setting)| has_natives && is_own(setting.as_ref()))
+        .map(|(key, _)| Problem::with(key, "has no effect on a native sidecar"));
+    unmoved.chain(timings).collect()
 }

@@ -10,12 +10,14 @@ use crate::{duration, problem::hint, scalar};
 /// Who stops a pod's sidecars.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
-    /// The shim where it fits, else the controller.
+    /// For each sidecar, the best [`Method`](crate::method::Method) that is safe.
     Auto,
     /// The shim, with a warning where it does not fit.
     Shim,
     /// The controller, and never the shim's image.
     Controller,
+    /// Kubernetes, once the sidecars have been made native.
+    Native,
 }
 
 /// What to do about a failed Deployment.
@@ -63,8 +65,8 @@ pub(super) fn flag(text: &str) -> Result<bool, String> {
 }
 
 pub(super) fn strategy(text: &str) -> Result<Strategy, String> {
-    use Strategy::{Auto, Controller, Shim};
-    one_of(text, &[("auto", Auto), ("shim", Shim), ("controller", Controller)])
+    use Strategy::{Auto, Controller, Native, Shim};
+    one_of(text, &[("auto", Auto), ("shim", Shim), ("controller", Controller), ("native", Native)])
 }
 
 pub(super) fn cleanup(text: &str) -> Result<Cleanup, String> {

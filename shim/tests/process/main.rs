@@ -2,7 +2,10 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod ask;
 mod drain;
+mod exec;
+mod family;
 mod init;
 mod install;
 mod pod;

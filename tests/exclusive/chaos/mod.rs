@@ -16,7 +16,7 @@ use std::{
 use lastcall_tests::{
     AuditLog, Install, Namespace, Object, Value, install, stuck::job_with_sidecar, within,
 };
-use record::{Entry, Record};
+use record::{Entry, Record, Repeats};
 use script::{Kind, Mishap, Step};
 use story::PATIENCE;
 
@@ -25,13 +25,21 @@ const AT_ONCE: usize = 24;
 
 #[test]
 fn twenty_jobs_end_rightly_through_every_fault() {
-    run(seed().unwrap_or(1), 20, 1);
+    run(seed().unwrap_or(1), 20, 1, false);
 }
 
 #[test]
 #[ignore = "takes several minutes: run `make chaos`"]
 fn three_hundred_jobs_end_rightly_through_every_fault() {
-    run(seed().unwrap_or_else(|| fastrand::u64(..1_000_000)), 300, 3);
+    let seed = seed().unwrap_or_else(|| fastrand::u64(..1_000_000));
+    let [ours, native] = [false, true].map(|is_native| run(seed, 300, 3, is_native));
+    println!("\nrepeats excused            lastcall   native sidecars");
+    for (cause, ours, native) in [
+        ("after a pod's deletion", ours.after_deletion, native.after_deletion),
+        ("by the Job controller", ours.by_the_job_controller, native.by_the_job_controller),
+    ] {
+        println!("{cause:<27}{ours:<11}{native}");
+    }
 }
 
 fn seed() -> Option<u64> {
@@ -39,13 +47,13 @@ fn seed() -> Option<u64> {
     Some(seed.parse().expect("CHAOS_SEED must be a whole number"))
 }
 
-fn run(seed: u64, jobs: usize, rounds: usize) {
+fn run(seed: u64, jobs: usize, rounds: usize, is_native: bool) -> Repeats {
     let install = Install::take();
-    println!("CHAOS_SEED={seed}");
+    println!("CHAOS_SEED={seed}{}", if is_native { ", with native sidecars" } else { "" });
     let (began, audit) = (Instant::now(), AuditLog::from_now());
     let ns = Namespace::enabled("chaos");
     let record = Record::default();
-    let steps = script::write(seed, jobs, rounds);
+    let steps = script::write(seed, jobs, rounds, is_native);
 
     let survivors = play(&ns, &record, &steps);
 
@@ -88,6 +96,12 @@ fn run(seed: u64, jobs: usize, rounds: usize) {
     println!("starts of work that had succeeded: {repeats:?}");
     println!("compactions after which the leader got a 410: {}", record.expiries());
     println!("replies to lastcall's writes: {replies:?}");
+    let planned = pods.iter().flat_map(|pod| pod.written("plan").items("/containers").to_vec());
+    println!(
+        "methods planned: {:?}",
+        tally(planned.filter_map(|it| it["method"].as_str().map(String::from)))
+    );
+    repeats
 }
 
 /// Starts each step when there is room for it, and returns the Jobs that must still exist.

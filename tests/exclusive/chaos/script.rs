@@ -4,19 +4,30 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+/// How a sidecar is ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rung {
+    Wrap,
+    /// Wrapped, beside a main that cannot be.
+    Told,
+    Ask,
+    Replace,
+    Phase,
+}
+
 /// A kind of Job.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     /// Succeeds, with no sidecar.
     Plain,
-    /// Succeeds beside a sidecar that this strategy stops.
-    Succeeds(&'static str),
+    /// Succeeds beside a sidecar.
+    Succeeds(Rung),
     /// Fails beside such a sidecar, with no retries.
-    Fails(&'static str),
+    Fails(Rung),
     /// Succeeds at its second attempt, under `OnFailure`.
-    Retries(&'static str),
+    Retries(Rung),
     /// Has two indexes, which both succeed.
-    Indexed(&'static str),
+    Indexed(Rung),
     /// Succeeds, and is then removed by the controller.
     Expires,
     /// Lacks a Secret.
@@ -25,18 +36,24 @@ pub enum Kind {
     Unschedulable,
 }
 
-const KINDS: [Kind; 14] = [
+const KINDS: [Kind; 20] = [
     Kind::Plain,
-    Kind::Succeeds("shim"),
-    Kind::Succeeds("shim"),
-    Kind::Succeeds("controller"),
-    Kind::Succeeds("controller"),
-    Kind::Fails("shim"),
-    Kind::Fails("controller"),
-    Kind::Retries("shim"),
-    Kind::Retries("controller"),
-    Kind::Indexed("shim"),
-    Kind::Indexed("controller"),
+    Kind::Succeeds(Rung::Wrap),
+    Kind::Succeeds(Rung::Told),
+    Kind::Succeeds(Rung::Ask),
+    Kind::Succeeds(Rung::Replace),
+    Kind::Succeeds(Rung::Phase),
+    Kind::Fails(Rung::Wrap),
+    Kind::Fails(Rung::Ask),
+    Kind::Fails(Rung::Replace),
+    Kind::Fails(Rung::Phase),
+    Kind::Retries(Rung::Wrap),
+    Kind::Retries(Rung::Ask),
+    Kind::Retries(Rung::Replace),
+    Kind::Retries(Rung::Phase),
+    Kind::Indexed(Rung::Told),
+    Kind::Indexed(Rung::Replace),
+    Kind::Indexed(Rung::Phase),
     Kind::Expires,
     Kind::Unstartable,
     Kind::Unschedulable,
@@ -56,6 +73,8 @@ pub enum Mishap {
 pub struct Story {
     pub name: String,
     pub kind: Kind,
+    /// Whether its sidecar is a native one, in place of its kind's.
+    pub is_native: bool,
     pub mishap: Option<Mishap>,
     /// Whether the mishap waits for the main to exit, which is when lastcall is about to act.
     pub after_work: bool,
@@ -80,7 +99,7 @@ pub enum Step {
 }
 
 /// `jobs` stories, two in five with a mishap, and between them each fault `rounds` times.
-pub fn write(seed: u64, jobs: usize, rounds: usize) -> Vec<Step> {
+pub fn write(seed: u64, jobs: usize, rounds: usize, is_native: bool) -> Vec<Step> {
     let rng = &mut Rng::with_seed(seed);
     let kinds = deal(rng, &KINDS, jobs);
     let mishaps = deal(rng, &[0, 0, 1, 2, 9, 9, 9, 9, 9, 9], jobs);
@@ -98,6 +117,7 @@ pub fn write(seed: u64, jobs: usize, rounds: usize) -> Vec<Step> {
         steps.push(Step::Job(Story {
             name: format!("job-{n}"),
             kind,
+            is_native,
             mishap: mishaps.get(mishap).copied(),
             after_work: rng.bool(),
             delay: Duration::from_millis(rng.u64(..3000)),

@@ -7,14 +7,15 @@ use std::{
 
 use lastcall_tests::{
     Manifest, Namespace, Object, Value, api, json,
-    manifest::{SERVE, container, job},
+    ladder::exporter,
+    manifest::{SERVE, container, container_without_command, job},
     stuck::{unschedulable_job, unstartable_job},
     within,
 };
 
 use super::{
     record::Record,
-    script::{Kind, Mishap, Story},
+    script::{Kind, Mishap, Rung, Story},
 };
 
 /// Kubernetes' own controllers back off for up to a minute after each restart of the API server.
@@ -27,7 +28,7 @@ const EXPECTATIONS: Duration = Duration::from_secs(310);
 pub fn play(ns: &Namespace, record: &Record, story: &Story) -> Option<(Value, Kind)> {
     let (name, mut kind) = (story.name.as_str(), story.kind);
     let path = ns.path("job", name);
-    let mut job = create(ns, name, kind);
+    let mut job = create(ns, story, kind);
     let wait_gone = || wait(name, "to be gone", || ns.get("job", name).is_none().then_some(()));
     let delete = || {
         send("DELETE", &path, &json!({"propagationPolicy": "Background"}));
@@ -52,7 +53,7 @@ pub fn play(ns: &Namespace, record: &Record, story: &Story) -> Option<(Value, Ki
                 });
                 delete();
                 kind = successor;
-                job = create(ns, name, kind);
+                job = create(ns, story, kind);
             }
         }
     }
@@ -98,27 +99,42 @@ fn delete_a_pod(ns: &Namespace, record: &Record, name: &str) {
     }
 }
 
-fn create(ns: &Namespace, name: &str, kind: Kind) -> Value {
-    send("POST", &api::collection(&ns.name, "job"), &manifest(ns, name, kind));
-    ns.get("job", name).expect("the Job was created")
+fn create(ns: &Namespace, story: &Story, kind: Kind) -> Value {
+    send("POST", &api::collection(&ns.name, "job"), &manifest(ns, story, kind));
+    ns.get("job", &story.name).expect("the Job was created")
 }
 
-fn manifest(ns: &Namespace, name: &str, kind: Kind) -> Value {
+fn manifest(ns: &Namespace, story: &Story, kind: Kind) -> Value {
+    let name = &story.name;
     let alone = |script| job(name, ns.pod_spec([Record::main(script)]));
-    let beside_sidecar = |strategy, script| {
-        let containers = [container("vault-agent", SERVE), Record::main(script)];
-        job(name, ns.pod_spec(containers)).annotated("strategy", strategy)
+    let beside_sidecar = |rung, script| {
+        let sidecar = match rung {
+            Rung::Wrap | Rung::Told | Rung::Phase => container("vault-agent", SERVE),
+            Rung::Ask => exporter(),
+            Rung::Replace => container_without_command("istio-proxy", SERVE),
+        };
+        if story.is_native {
+            let native = sidecar.with(json!({"restartPolicy": "Always"}));
+            return alone(script)
+                .with(json!({"spec": {"template": {"spec": {"initContainers": [native]}}}}));
+        }
+        let mut main = Record::main(script);
+        if rung == Rung::Told {
+            main["args"] = main["command"].take();
+        }
+        let strategy = if rung == Rung::Phase { "controller" } else { "auto" };
+        job(name, ns.pod_spec([sidecar, main])).annotated("strategy", strategy)
     };
     let second_time = "[ -e /host/$POD ] || { touch /host/$POD; false; }";
     match kind {
         Kind::Plain | Kind::Expires => alone("true"),
-        Kind::Succeeds(strategy) => beside_sidecar(strategy, "true"),
-        Kind::Fails(strategy) => {
-            beside_sidecar(strategy, "false").with(json!({"spec": {"backoffLimit": 0}}))
+        Kind::Succeeds(rung) => beside_sidecar(rung, "true"),
+        Kind::Fails(rung) => {
+            beside_sidecar(rung, "false").with(json!({"spec": {"backoffLimit": 0}}))
         }
-        Kind::Retries(strategy) => beside_sidecar(strategy, second_time)
+        Kind::Retries(rung) => beside_sidecar(rung, second_time)
             .with(json!({"spec": {"template": {"spec": {"restartPolicy": "OnFailure"}}}})),
-        Kind::Indexed(strategy) => beside_sidecar(strategy, "true").with(
+        Kind::Indexed(rung) => beside_sidecar(rung, "true").with(
             json!({"spec": {"completionMode": "Indexed", "completions": 2, "parallelism": 2}}),
         ),
         Kind::Unstartable => unstartable_job(name).annotated("start-timeout", "3s"),

@@ -1,136 +1,131 @@
-//! The init container that copies the shim into a pod, and the volume that it copies to.
-
-use std::collections::BTreeMap;
+//! The init container that brings the shim or lastcall's image, and the volumes that go with it.
 
 use lastcall_policy::{
-    config::{PullPolicy, Shim},
-    model::{Container, Map, PodSpec, quantity},
-    undo::{SHIM, is_installer},
+    Plan,
+    config::Shim,
+    keys,
+    model::PodSpec,
+    plan::ContainerPlan,
+    undo::{MOUNTS, POD_VOLUME, PULLER, SHIM, is_own_init, is_wired},
 };
-use serde::Serialize;
-use serde_json::json;
+use lastcall_shim::{DIR, UID_FILE, WORK_OVER_FILE};
+use serde_json::{Value, json};
 
+use super::resources::{self, Bounds};
 use crate::patch::Patch;
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Mount {
-    name: &'static str,
-    mount_path: &'static str,
+/// Kubernetes gives a container the pod's token unless something is mounted here. Ours needs none,
+/// and that change would make the API server call the webhook a second time.
+const TOKEN_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+/// The user of lastcall's image.
+const USER: i64 = 65532;
+
+/// The mounts that a container needs, each as a volume's name and a path.
+pub(super) fn mounts(plan: &ContainerPlan) -> Vec<(&'static str, &'static str)> {
+    let needed = [plan.needs_shim(), plan.is_stopped_by_shim(), plan.may_be_replaced()];
+    MOUNTS.into_iter().zip(needed).filter_map(|(mount, needed)| needed.then_some(mount)).collect()
 }
 
-pub(super) const MOUNT: Mount = Mount { name: SHIM, mount_path: lastcall_shim::DIR };
-
-/// Kubernetes gives a container the pod's token unless something is mounted here. The installer
-/// needs none, and that change would make the API server call the webhook a second time.
-const NO_TOKEN: Mount =
-    Mount { name: SHIM, mount_path: "/var/run/secrets/kubernetes.io/serviceaccount" };
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Volume {
-    name: &'static str,
-    empty_dir: Object<'static, &'static str>,
+pub(super) fn mount((name, path): (&str, &str)) -> Value {
+    json!({"name": name, "mountPath": path})
 }
 
-pub(super) fn add(patch: &mut Patch, spec: &PodSpec, shim: &Shim) {
+/// Gives the pod, which came as `spec`, the volumes that `plan` needs and no others of ours.
+pub(super) fn volumes(patch: &mut Patch, spec: &PodSpec, plan: &Plan) {
+    let mounted: Vec<_> = plan.containers.iter().flat_map(mounts).map(|(name, _)| name).collect();
+    let wanted: Vec<_> = [SHIM, POD_VOLUME].into_iter().filter(|it| mounted.contains(it)).collect();
+    let was_wired = is_wired(spec);
+    let ours = |name: &str| [SHIM, POD_VOLUME].into_iter().find(|own| was_wired && *own == name);
+    let current: Vec<_> = spec.volumes.iter().map(|volume| ours(&volume.name)).collect();
+    patch.keep_ours("/spec/volumes", &current, &wanted, volume);
+}
+
+fn volume(name: &str) -> Value {
+    let file = |path: &str, field: &str| json!({"path": path, "fieldRef": {"fieldPath": field}});
+    match name {
+        // The cluster autoscaler does not count a volume in memory as local storage.
+        SHIM => json!({"name": name, "emptyDir": {"medium": "Memory", "sizeLimit": "8Mi"}}),
+        _ => json!({"name": name, "downwardAPI": {"items": [
+            file(UID_FILE, "metadata.uid"),
+            file(WORK_OVER_FILE, &format!("metadata.annotations['{}']", keys::WORK_OVER)),
+        ]}}),
+    }
+}
+
+/// Adds, adjusts or removes our init container. Returns how many init containers there then are.
+pub(super) fn init_container(
+    patch: &mut Patch,
+    spec: &PodSpec,
+    plan: &Plan,
+    shim: &Shim,
+    bounds: Option<&Bounds>,
+) -> usize {
+    let count = spec.init_containers.len();
+    let current = spec.init_containers.iter().enumerate().find(|(_, init)| is_own_init(init));
+    let path = |index: usize| format!("/spec/initContainers/{index}");
+    if !plan.needs_image() {
+        current.iter().for_each(|&(index, _)| patch.remove(&path(index)));
+        return count - current.iter().len();
+    }
+    let mut init = task(plan);
+    let staying = spec.containers.iter().zip(&plan.containers).filter(|(_, it)| !it.is_native());
+    let containers: Vec<_> = staying.map(|(container, _)| container).collect();
+    let resources = resources::beside(&containers, bounds);
+    if let Some((index, current)) = current {
+        // Other webhooks may have adjusted its image or resources, and that must stand.
+        if init["name"] != current.name {
+            for (field, value) in init.as_object().into_iter().flatten() {
+                patch.set(&format!("{}/{field}", path(index)), value);
+            }
+        }
+        if !resources::still_fit(&current.resources, &resources, &containers) {
+            patch.set(&format!("{}/resources", path(index)), resources);
+        }
+        return count;
+    }
+    init["image"] = json!(shim.image);
+    init["imagePullPolicy"] = json!(shim.pull_policy);
+    init["resources"] = json!(resources);
+    init["securityContext"] = security(spec);
     // First, so that its resources are never added to those of a native sidecar.
-    patch.prepend("/spec/initContainers", spec.init_containers.len(), container(spec, shim));
-    ensure_volume(patch, spec);
+    patch.prepend("/spec/initContainers", count, init);
     let own = &spec.image_pull_secrets;
     let missing = shim.pull_secrets.iter().filter(|name| own.iter().all(|own| own.name != **name));
     for (added, name) in missing.enumerate() {
         patch.append("/spec/imagePullSecrets", own.len() + added, json!({"name": name}));
     }
+    count + 1
 }
 
-pub(super) fn ensure_volume(patch: &mut Patch, spec: &PodSpec) {
-    if spec.volumes.iter().all(|volume| volume.name != SHIM) {
-        let volume =
-            Volume { name: SHIM, empty_dir: [("medium", "Memory"), ("sizeLimit", "8Mi")].into() };
-        patch.append("/spec/volumes", spec.volumes.len(), volume);
+fn task(plan: &Plan) -> Value {
+    match plan.needs_shim() {
+        true => json!({
+            "name": SHIM,
+            "command": ["/lastcall-shim", "install", DIR],
+            "volumeMounts": [mount((SHIM, DIR)), mount((SHIM, TOKEN_DIR))],
+        }),
+        false => json!({
+            "name": PULLER,
+            "command": ["/lastcall-shim", "--version"],
+            "volumeMounts": [mount((POD_VOLUME, TOKEN_DIR))],
+        }),
     }
 }
 
-pub(super) fn remove(patch: &mut Patch, spec: &PodSpec) {
-    if let Some(index) = spec.init_containers.iter().position(is_installer) {
-        patch.remove(&format!("/spec/initContainers/{index}"));
+fn security(spec: &PodSpec) -> Value {
+    let mut security = json!({
+        "allowPrivilegeEscalation": false,
+        "capabilities": {"drop": ["ALL"]},
+        "readOnlyRootFilesystem": true,
+        "runAsNonRoot": true,
+    });
+    // It would inherit root. A container's own user is one that the cluster's policies allow.
+    if spec.security_context.run_as_user == Some(0) {
+        let mut users = spec.containers.iter().filter_map(|it| it.security_context.run_as_user);
+        security["runAsUser"] = users.find(|&user| user != 0).unwrap_or(USER).into();
     }
-    if let Some(index) = spec.volumes.iter().position(|volume| volume.name == SHIM) {
-        patch.remove(&format!("/spec/volumes/{index}"));
+    if spec.security_context.seccomp_profile.is_none() {
+        security["seccompProfile"] = json!({"type": "RuntimeDefault"});
     }
-}
-
-/// The init container. Typed, because building it as a `Value` took a tenth of a review's time.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Installer<'a> {
-    name: &'static str,
-    image: &'a str,
-    image_pull_policy: &'a PullPolicy,
-    command: [&'static str; 3],
-    resources: Resources<'a>,
-    security_context: Security,
-    volume_mounts: [Mount; 2],
-}
-
-#[derive(Default, Serialize)]
-struct Resources<'a> {
-    requests: Object<'a, &'a str>,
-    limits: Object<'a, &'a str>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Security {
-    allow_privilege_escalation: bool,
-    capabilities: Object<'static, [&'static str; 1]>,
-    read_only_root_filesystem: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    run_as_non_root: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    seccomp_profile: Option<Object<'static, &'static str>>,
-}
-
-type Object<'a, T> = BTreeMap<&'a str, T>;
-
-fn container<'a>(spec: &'a PodSpec, shim: &'a Shim) -> Installer<'a> {
-    let inherited = &spec.security_context;
-    Installer {
-        name: SHIM,
-        image: &shim.image,
-        image_pull_policy: &shim.pull_policy,
-        command: ["/lastcall-shim", "install", lastcall_shim::DIR],
-        resources: resources(spec).unwrap_or_default(),
-        security_context: Security {
-            allow_privilege_escalation: false,
-            capabilities: [("drop", ["ALL"])].into(),
-            read_only_root_filesystem: true,
-            // It inherits the pod's UID, and the kubelet would refuse to start it as root.
-            run_as_non_root: (inherited.run_as_user != Some(0)).then_some(true),
-            seccomp_profile: (inherited.seccomp_profile.is_none())
-                .then(|| [("type", "RuntimeDefault")].into()),
-        },
-        volume_mounts: [MOUNT, NO_TOKEN],
-    }
-}
-
-/// A copy of one container's resources passes every quota and LimitRange that the container does,
-/// and changes neither the pod's QoS class nor its effective requests. The container with the
-/// most CPU gives the quickest start.
-fn resources(spec: &PodSpec) -> Option<Resources<'_>> {
-    let cpu = |container: &Container| {
-        container.resources.limits.get("cpu").and_then(|cpu| quantity(cpu)).unwrap_or(f64::MAX)
-    };
-    let donor = (spec.containers.iter()).max_by(|a, b| cpu(a).total_cmp(&cpu(b)))?;
-    Some(Resources {
-        requests: basic(&donor.resources.requests),
-        limits: basic(&donor.resources.limits),
-    })
-}
-
-fn basic(amounts: &Map) -> Object<'_, &str> {
-    (["cpu", "memory", "ephemeral-storage"].into_iter())
-        .filter_map(|name| Some((name, amounts.get(name)?.as_str())))
-        .collect()
+    security
 }

@@ -14,7 +14,7 @@ use super::Answer;
 pub fn job(mut job: Job, inherited: &Settings, config: &Config) -> Answer {
     let settings = Settings::of_job(&job).over(inherited);
     undo(&mut job.spec.template.spec);
-    let plan = Plan::new(&job.spec.template, &settings, config);
+    let plan = Plan::in_job(&job.spec.template, Some(job.spec.restart_limit()), &settings, config);
     if matches!(plan.left_alone, Some(LeftAlone::OptedOut(_) | LeftAlone::LongRunning)) {
         return Answer::warning_of(&plan.problems);
     }

@@ -5,11 +5,17 @@ mod installer;
 mod job;
 mod pod;
 mod reapply;
+mod resources;
 mod wiring;
 
 use lastcall_policy::{Plan, Problem, keys, model::Meta};
 
-pub use self::{job::job, pod::pod, reapply::reapplied};
+pub(crate) use self::resources::Bounds;
+pub use self::{
+    job::job,
+    pod::{Limits, pod, pod_within},
+    reapply::reapplied,
+};
 use crate::patch::Patch;
 
 const LABELS: &str = "/metadata/labels";
@@ -84,6 +90,10 @@ impl Answer {
             let name = &container.name;
             answer.effects.push(format!("stop {name} when the work is over ({who} strategy)"));
         }
+        let natives = plan.containers.iter().filter(|container| container.is_native());
+        answer
+            .effects
+            .extend(natives.map(|native| format!("make {} a native sidecar", native.name)));
         answer.effects.extend(plan.drain.then(|| "make the containers drain together".to_owned()));
         Ok(answer)
     }

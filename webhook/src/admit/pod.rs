@@ -1,38 +1,64 @@
 //! Pod CREATE: undo our earlier changes, plan afresh, and patch only what then differs.
 
 use lastcall_policy::{
-    Config, LeftAlone, Plan, Settings, Source,
+    Config, LeftAlone, Plan, Settings, Source, keys,
     model::{Container, Pod},
     plan::ContainerPlan,
-    undo::{SHIM, has_traces, is_installer, may_change, undo},
+    undo::{has_traces, is_own_mount, is_wired, may_change, undo},
+    work_over::restore_images,
 };
 use serde_json::json;
 
-use super::{Answer, installer, wiring::Wiring};
+use super::{ANNOTATIONS, Answer, installer, resources::Bounds, wiring::Wiring};
 use crate::patch::Patch;
 
+/// What a pod's Job and namespace allow it. `None` is not known.
+#[derive(Clone, Debug, Default)]
+pub struct Limits {
+    pub(crate) restarts: Option<u32>,
+    pub(crate) bounds: Option<Bounds>,
+}
+
+impl Limits {
+    /// Those of a pod with no LimitRange, whose Job has this restart limit.
+    pub fn of_job(restarts: Option<u32>) -> Self {
+        Self { restarts, bounds: Some(Bounds::default()) }
+    }
+}
+
 /// The answer for a new pod, given the settings of its Job, CronJob, namespace and the chart.
-pub fn pod(mut pod: Pod, inherited: &Settings, config: &Config) -> Answer {
+pub fn pod(pod: Pod, inherited: &Settings, config: &Config) -> Answer {
+    pod_within(pod, &Limits::default(), inherited, config)
+}
+
+/// The same where its limits are known.
+pub fn pod_within(mut pod: Pod, limits: &Limits, inherited: &Settings, config: &Config) -> Answer {
     let settings = Settings::read(&pod.metadata, Source::Pod).over(inherited);
     let copy = may_change(&pod.spec).then(|| pod.spec.clone());
-    undo(&mut pod.spec);
+    if copy.is_some() {
+        restore_images(&mut pod);
+        undo(&mut pod.spec);
+    }
     let received = copy.as_ref().unwrap_or(&pod.spec);
-    let plan = Plan::new(&pod, &settings, config);
+    let plan = Plan::in_job(&pod, limits.restarts, &settings, config);
+    // An injected container can bring restart rules after our first pass, which is then withdrawn.
+    // A copy of a pod can lose the settings that brought the shim, and keep the shim.
+    let is_withdrawn = plan.left_alone == Some(LeftAlone::OwnRestartRules) || is_wired(received);
     let begun = match plan.left_alone {
-        None | Some(LeftAlone::OwnRestartRules) if has_traces(&pod.spec) => {
+        Some(_) if !is_withdrawn => Err(Answer::warning_of(&plan.problems)),
+        _ if has_traces(&pod.spec) => {
             Err(Answer::in_doubt("something else has rewritten or copied the shim"))
         }
         None => Answer::planned(&pod.metadata, &plan, &[]),
-        // An injected container can bring these after our first pass, which is then withdrawn.
-        Some(LeftAlone::OwnRestartRules) => Ok(Answer::unplanned(&pod.metadata, &plan)),
-        Some(_) => Err(Answer::warning_of(&plan.problems)),
+        Some(_) => Ok(Answer::unplanned(&pod.metadata, &plan)),
     };
     let mut answer = match begun {
         Ok(answer) => answer,
         Err(unchanged) => return unchanged,
     };
 
-    let was_shimmed = received.init_containers.iter().any(is_installer);
+    let patch = &mut answer.patch;
+    patch.remove_entry(ANNOTATIONS, &pod.metadata.annotations, keys::WORK_OVER);
     let wiring = Wiring { plan: &plan, spec: &pod.spec, config };
     let containers = received.containers.iter().zip(&pod.spec.containers);
     for (index, (received, original)) in containers.enumerate() {
@@ -42,18 +68,28 @@ pub fn pod(mut pod: Pod, inherited: &Settings, config: &Config) -> Answer {
             original,
             plan: plan.containers.get(index),
         };
-        change.argv(&mut answer.patch, &wiring);
-        change.pre_stop(&mut answer.patch, &wiring);
-        change.mount(&mut answer.patch, was_shimmed);
+        change.program(patch, &wiring);
+        change.hooks(patch, &wiring);
+        change.mounts(patch);
     }
-    match (was_shimmed, plan.needs_shim()) {
-        (false, true) => installer::add(&mut answer.patch, received, &config.shim),
-        (true, false) => installer::remove(&mut answer.patch, received),
-        // Other webhooks may have adjusted its image or resources, and that must stand.
-        (true, true) => installer::ensure_volume(&mut answer.patch, received),
-        (false, false) => {}
-    }
+    installer::volumes(patch, received, &plan);
+    let inits =
+        installer::init_container(patch, received, &plan, &config.shim, limits.bounds.as_ref());
+    move_natives(patch, &plan, inits);
     answer
+}
+
+/// They go last, so that every init container has finished before they start, as it had before.
+fn move_natives(patch: &mut Patch, plan: &Plan, inits: usize) {
+    let natives = plan.containers.iter().enumerate().filter(|(_, it)| it.is_native());
+    for (moved, (index, _)) in natives.enumerate() {
+        if inits + moved == 0 {
+            patch.set("/spec/initContainers", json!([]));
+        }
+        let from = format!("/spec/containers/{}", index - moved);
+        patch.set(&format!("{from}/restartPolicy"), "Always");
+        patch.relocate(&from, "/spec/initContainers/-");
+    }
 }
 
 /// One container: as it came, as its author wrote it, and as it is planned.
@@ -65,7 +101,7 @@ struct Change<'a> {
 }
 
 impl Change<'_> {
-    fn argv(&self, patch: &mut Patch, wiring: &Wiring<'_>) {
+    fn program(&self, patch: &mut Patch, wiring: &Wiring<'_>) {
         let wrapper = self.plan.map(|plan| wiring.wrapper(plan, self.original));
         let mut command = wrapper.unwrap_or_default();
         command.extend_from_slice(&self.original.command);
@@ -75,30 +111,42 @@ impl Change<'_> {
         if self.original.args != self.received.args {
             patch.set(&format!("{}/args", self.path), &self.original.args);
         }
+        if self.original.image != self.received.image {
+            patch.set(&format!("{}/image", self.path), &self.original.image);
+        }
     }
 
-    fn pre_stop(&self, patch: &mut Patch, wiring: &Wiring<'_>) {
-        let ours = self.plan.and_then(|plan| wiring.pre_stop(plan, self.original));
-        let wanted = ours.as_ref().or(self.original.pre_stop());
-        if wanted == self.received.pre_stop() {
-            return;
-        }
+    fn hooks(&self, patch: &mut Patch, wiring: &Wiring<'_>) {
+        let (received, original) = (self.received, self.original);
+        let pre_stop = self.plan.and_then(|plan| wiring.pre_stop(plan, original));
+        let post_start = self.plan.and_then(|plan| wiring.post_start(plan, original));
+        let hooks = [
+            ("preStop", pre_stop.as_ref().or(original.pre_stop()), received.pre_stop()),
+            ("postStart", post_start.as_ref().or(original.post_start()), received.post_start()),
+        ];
+        let changed = hooks.into_iter().filter(|(_, wanted, current)| wanted != current);
         let path = format!("{}/lifecycle", self.path);
-        match (wanted, &self.received.lifecycle) {
-            (Some(hook), Some(_)) => patch.set(&format!("{path}/preStop"), hook),
-            (Some(hook), None) => patch.set(&path, json!({"preStop": hook})),
-            (None, _) => patch.remove(&format!("{path}/preStop")),
+        for (earlier, (name, wanted, _)) in changed.enumerate() {
+            if earlier == 0 && received.lifecycle.is_none() {
+                patch.set(&path, json!({}));
+            }
+            match wanted {
+                Some(hook) => patch.set(&format!("{path}/{name}"), hook),
+                None => patch.remove(&format!("{path}/{name}")),
+            }
         }
     }
 
-    fn mount(&self, patch: &mut Patch, was_shimmed: bool) {
-        let mounts = &self.received.volume_mounts;
-        let ours = mounts.iter().position(|mount| mount.name == SHIM).filter(|_| was_shimmed);
-        let path = || format!("{}/volumeMounts", self.path);
-        match (ours, self.plan.is_some_and(ContainerPlan::needs_shim)) {
-            (None, true) => patch.append(&path(), mounts.len(), installer::MOUNT),
-            (Some(index), false) => patch.remove(&format!("{}/{index}", path())),
-            _ => {}
-        }
+    fn mounts(&self, patch: &mut Patch) {
+        let current: Vec<_> = (self.received.volume_mounts.iter())
+            .map(|mount| is_own_mount(mount).then_some((&*mount.name, &*mount.mount_path)))
+            .collect();
+        let wanted = self.plan.map(installer::mounts).unwrap_or_default();
+        patch.keep_ours(
+            &format!("{}/volumeMounts", self.path),
+            &current,
+            &wanted,
+            installer::mount,
+        );
     }
 }

@@ -1,42 +1,69 @@
-//! Pod UPDATE: applying a bare pod's manifest again writes its author's commands and hooks over
-//! the shim's. Those fields are immutable, so the apply would fail unless they are put back.
+//! Pod UPDATE: applying a bare pod's manifest again writes its author's commands, hooks and
+//! containers over lastcall's. Those fields are immutable, so the apply would fail unless they are
+//! put back.
 
 use lastcall_policy::{
     hook::PreStop,
     model::{Container, Pod},
     undo::undo,
 };
+use serde_json::Value;
 
 use super::Answer;
 
-/// The answer for a pod that changes from `old` to `new`. A command or hook that really differs
-/// from the first manifest's is left for the API server to refuse.
+type ReadHook = fn(&Container) -> PreStop;
+
+/// The answer for a pod that changes from `old` to `new`. What really differs from the first
+/// manifest is left for the API server to refuse.
 pub fn reapplied(old: &Pod, new: &Pod) -> Answer {
     let mut original = old.spec.clone();
     undo(&mut original);
     let mut answer = Answer::default();
-    let containers =
-        (new.spec.containers.iter()).zip(&old.spec.containers).zip(&original.containers);
-    for (index, ((new, live), original)) in containers.enumerate() {
-        let path = |field: &str| format!("/spec/containers/{index}/{field}");
+    for (index, new) in new.spec.containers.iter().enumerate().rev() {
+        let path = format!("/spec/containers/{index}");
+        let mut known = old.spec.containers.iter().zip(&original.containers);
+        let Some((live, original)) = known.find(|(live, _)| live.name == new.name) else {
+            if old.spec.init_containers.iter().any(|init| was_made_native(new, init)) {
+                answer.patch.remove(&path);
+            }
+            continue;
+        };
         if new.command != live.command && new.command == original.command {
-            answer.patch.set(&path("command"), &live.command);
+            answer.patch.set(&format!("{path}/command"), &live.command);
         }
-        if new.pre_stop() != live.pre_stop()
-            && matches!(applied_hook(new, live), hook @ PreStop::Runnable(_) if hook == PreStop::of(original))
-        {
-            answer.patch.set(&path("lifecycle/preStop"), live.pre_stop());
+        let applied = applied_hooks(new, live);
+        let hooks: [(&str, ReadHook, _, _); 2] = [
+            ("preStop", PreStop::of, new.pre_stop(), live.pre_stop()),
+            ("postStart", PreStop::post_start_of, new.post_start(), live.post_start()),
+        ];
+        for (name, read, new, live) in hooks {
+            if new != live
+                && read(&applied).runnable().is_some()
+                && read(&applied) == read(original)
+            {
+                answer.patch.set(&format!("{path}/lifecycle/{name}"), live);
+            }
         }
     }
     answer
 }
 
-/// The hook in the manifest. One of another kind than the shim's `exec` is merged in beside it.
-fn applied_hook(new: &Container, live: &Container) -> PreStop {
+fn was_made_native(new: &Container, init: &Container) -> bool {
+    init.restart_policy.is_some()
+        && (&init.name, &init.image) == (&new.name, &new.image)
+        && init.argv().eq(new.argv())
+}
+
+/// The container with its manifest's hooks. One of another kind than the shim's `exec` is merged in
+/// beside it.
+fn applied_hooks(new: &Container, live: &Container) -> Container {
     let mut applied = new.clone();
-    let handler = (applied.lifecycle.as_mut()).and_then(|it| it.pre_stop.as_mut()?.as_object_mut());
-    if let (Some(handler), Some(ours)) = (handler, live.pre_stop()) {
-        handler.retain(|kind, action| ours[kind] != *action);
+    let handlers =
+        applied.lifecycle.iter_mut().flat_map(|it| [&mut it.pre_stop, &mut it.post_start]);
+    for (handler, ours) in handlers.zip([live.pre_stop(), live.post_start()]) {
+        if let (Some(Value::Object(handler)), Some(ours)) = (handler, ours) {
+            handler.retain(|kind, action| ours[kind] != *action);
+        }
     }
-    PreStop::of(&applied)
+    applied
 }

@@ -79,7 +79,10 @@ impl Webhook {
         let Inherited { mode, settings } =
             self.surroundings.inherited(namespace, &pod.metadata).await?;
         let answer = match mode {
-            Some(_) => admit::pod(pod, &settings, &self.surroundings.config),
+            Some(_) => {
+                let limits = self.surroundings.limits(namespace, &pod).await;
+                admit::pod_within(pod, &limits, &settings, &self.surroundings.config)
+            }
             None => Answer::warning_of(&settings.problems),
         };
         Ok((answer, mode))

@@ -1,10 +1,13 @@
-//! A map that a watch on objects' metadata keeps current.
+//! A map that a watch keeps current.
 
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     convert::Infallible,
     fmt::Debug,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -28,21 +31,48 @@ pub(super) trait Kind:
 impl<K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static> Kind for K {}
 
 /// What is in it is current. What is missing has to be read live.
-pub(super) struct Mirror<V>(Mutex<HashMap<String, V>>);
+pub(super) struct Mirror<V> {
+    entries: Mutex<BTreeMap<String, V>>,
+    is_complete: AtomicBool,
+}
 
 impl<V> Default for Mirror<V> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self { entries: Mutex::default(), is_complete: AtomicBool::new(false) }
     }
 }
 
 impl<V: Clone> Mirror<V> {
-    fn entries(&self) -> MutexGuard<'_, HashMap<String, V>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn entries(&self) -> MutexGuard<'_, BTreeMap<String, V>> {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn get(&self, key: &str) -> Option<V> {
         self.entries().get(key).cloned()
+    }
+
+    /// The values whose keys start with `prefix`, or `None` while some may be missing.
+    pub(super) fn under(&self, prefix: &str) -> Option<Vec<V>> {
+        let entries = self.entries();
+        let found =
+            entries.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
+        self.is_complete.load(Relaxed).then(|| found.map(|(_, value)| value.clone()).collect())
+    }
+
+    fn forget(&self) {
+        self.is_complete.store(false, Relaxed);
+        self.entries().clear();
+    }
+
+    /// [`follow`](Self::follow) for objects of which only the metadata is wanted.
+    pub(super) async fn follow_metadata<K: Kind>(
+        &self,
+        client: &Client,
+        selector: &str,
+        keep: impl Fn(&Meta) -> (String, V),
+    ) -> Infallible {
+        self.follow(client, selector, |object: PartialObjectMeta<K>| keep(&slim(object.metadata)))
+            .await
     }
 
     /// Mirrors the objects that `selector` matches, each as the key and value that `keep` gives.
@@ -50,21 +80,24 @@ impl<V: Clone> Mirror<V> {
         &self,
         client: &Client,
         selector: &str,
-        keep: impl Fn(&Meta) -> (String, V),
+        keep: impl Fn(K) -> (String, V),
     ) -> Infallible {
         let config = watcher::Config::default().labels(selector).page_size(PAGE_SIZE);
         let mut pause = Duration::from_secs(1);
         loop {
-            let api = Api::<PartialObjectMeta<K>>::all(client.clone());
+            let api = Api::<K>::all(client.clone());
             let watch = watcher::watcher(api, config.clone()).try_for_each(|event| {
                 match event {
-                    Event::Init => self.entries().clear(),
-                    Event::InitDone => pause = Duration::from_secs(1),
+                    Event::Init => self.forget(),
+                    Event::InitDone => {
+                        self.is_complete.store(true, Relaxed);
+                        pause = Duration::from_secs(1);
+                    }
                     Event::InitApply(object) | Event::Apply(object) => {
-                        self.entries().extend([keep(&slim(object.metadata))]);
+                        self.entries().extend([keep(object)]);
                     }
                     Event::Delete(object) => {
-                        self.entries().remove(&keep(&slim(object.metadata)).0);
+                        self.entries().remove(&keep(object).0);
                     }
                 }
                 std::future::ready(Ok(()))
@@ -72,7 +105,7 @@ impl<V: Clone> Mirror<V> {
             if let Err(error) = watch.await {
                 tracing::warn!(kind = %K::kind(&()), %error, "watch failed; reading live until it is back");
             }
-            self.entries().clear();
+            self.forget();
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_secs(30));
         }

@@ -3,13 +3,14 @@
 //! They are mirrored in memory, so that admission makes no API call. A live read covers the moment
 //! before a new object's watch event arrives.
 
+mod limits;
 mod mirror;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use k8s_openapi::api::{
     batch::v1::{CronJob, Job},
-    core::v1::Namespace,
+    core::v1::{LimitRangeItem, Namespace},
 };
 use kube::{Api, Client};
 use lastcall_policy::{
@@ -54,13 +55,14 @@ pub struct Surroundings {
     namespaces: Mirror<Inherited>,
     jobs: Mirror<Parent>,
     cron_jobs: Mirror<Parent>,
+    limit_ranges: Mirror<Vec<LimitRangeItem>>,
 }
 
 impl Surroundings {
     /// With no client, every namespace counts as enabled and owners have no settings.
     pub fn new(config: Config, client: Option<Client>) -> Self {
-        let (namespaces, jobs, cron_jobs) = Default::default();
-        Self { config, client, namespaces, jobs, cron_jobs }
+        let (namespaces, jobs, cron_jobs, limit_ranges) = Default::default();
+        Self { config, client, namespaces, jobs, cron_jobs, limit_ranges }
     }
 
     /// Keeps the mirrors current.
@@ -71,9 +73,10 @@ impl Surroundings {
         let namespace = |meta: &Meta| (meta.name.clone(), self.of_namespace(meta));
         let parent = |source| move |meta: &Meta| (meta.uid.clone(), Parent::of(meta, source));
         tokio::select! {
-            never = self.namespaces.follow::<Namespace>(client, keys::ENABLED, namespace) => never,
-            never = self.jobs.follow::<Job>(client, keys::MANAGED, parent(Source::Job)) => never,
-            never = self.cron_jobs.follow::<CronJob>(client, "", parent(Source::CronJob)) => never,
+            never = self.namespaces.follow_metadata::<Namespace>(client, keys::ENABLED, namespace) => never,
+            never = self.jobs.follow_metadata::<Job>(client, keys::MANAGED, parent(Source::Job)) => never,
+            never = self.cron_jobs.follow_metadata::<CronJob>(client, "", parent(Source::CronJob)) => never,
+            never = self.limit_ranges.follow(client, "", limits::keep) => never,
         }
     }
 

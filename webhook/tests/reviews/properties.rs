@@ -97,6 +97,43 @@ async fn the_order_of_lastcall_and_an_injector_does_not_matter() {
     }
 }
 
+#[tokio::test]
+async fn native_sidecars_are_moved_whole_and_once() {
+    let client = Client::new(CONFIG);
+    let mut moved = 0;
+    for (seed, mut pod) in cases(Generator::pod) {
+        pod["metadata"]["annotations"]["lastcall.dev/strategy"] = "native".into();
+        let admitted = client.create(&pod).await.unwrap();
+        assert_eq!(client.create(&admitted).await.unwrap(), admitted, "seed {seed}");
+        for own in items(&pod["spec"]["containers"]) {
+            let inits = items(&admitted["spec"]["initContainers"]);
+            for native in inits.filter(|init| init["name"] == own["name"]) {
+                let mut expected = own.clone();
+                expected["restartPolicy"] = "Always".into();
+                assert_eq!(*native, expected, "seed {seed}");
+                moved += 1;
+            }
+        }
+    }
+    assert!(moved > 100, "only {moved} sidecars were moved");
+}
+
+#[tokio::test]
+async fn a_copy_that_has_lost_its_settings_and_init_containers_runs_what_its_author_wrote() {
+    let client = Client::new(CONFIG);
+    for (seed, pod) in cases(Generator::pod) {
+        let bare = |mut pod: Value| {
+            pod["metadata"] = json!({});
+            pod["spec"]["initContainers"] = json!([]);
+            pod
+        };
+        let copy = client.create(&bare(client.create(&pod).await.unwrap())).await.unwrap();
+        let fresh = client.create(&bare(pod)).await.unwrap();
+        assert_wired(&copy, seed);
+        assert_eq!(behaviour(&copy), behaviour(&fresh), "seed {seed}");
+    }
+}
+
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }

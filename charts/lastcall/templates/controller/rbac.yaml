@@ -22,7 +22,11 @@ rules:
     resources: [events]
     verbs: [create]
   {{- if $duties.sidecars }}
-  # sidecars: write the main containers' result as the pod's phase, so that the kubelet stops the rest.
+  # sidecars: replace a sidecar's image, or give a pod whose work has failed a deadline.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  # sidecars: tell a pod's shims that the work is over, or as the last resort write the pod's phase.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]

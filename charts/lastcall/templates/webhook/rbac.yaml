@@ -17,6 +17,10 @@ rules:
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
     verbs: [get, list, watch]
+  # Keep the init container's resources within what a namespace allows.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list, watch]
   {{- if $selfManaged }}
   # Publish the CA in caBundle, and repair it when it is overwritten.
   - apiGroups: [admissionregistration.k8s.io]

@@ -34,18 +34,20 @@ webhooks:
         resources: [pods]
         operations: [CREATE, UPDATE]
         scope: Namespaced
-    # The pods of ordinary services never wait for lastcall.
+    # The pods of ordinary services never wait for lastcall. A copy can have the shim and no settings.
     matchConditions:
       - name: can-end-or-has-settings
         expression: >-
           object.spec.?restartPolicy.orValue('Always') != 'Always' ||
-          object.metadata.?annotations.orValue({}).exists(key, key.startsWith('lastcall.dev/'))
-      # The only update of interest is a manifest that is applied again over the shim's changes.
+          object.metadata.?annotations.orValue({}).exists(key, key.startsWith('lastcall.dev/')) ||
+          object.spec.?volumes.orValue([]).exists(volume, volume.name in ['lastcall-shim', 'lastcall-pod'])
+      # The only update of interest is a manifest that is applied again over lastcall's changes.
       - name: is-new-or-loses-the-shim
         expression: >-
           request.operation == 'CREATE' ||
-          oldObject.spec.?initContainers.orValue([]).exists(init, init.name == 'lastcall-shim') &&
-          object.spec.containers != oldObject.spec.containers
+          'lastcall.dev/managed' in oldObject.metadata.?labels.orValue({}) &&
+          has(oldObject.spec.initContainers) && object.spec.containers != oldObject.spec.containers &&
+          request.userInfo.username != '{{ include "lastcall.user" (list . "controller") }}'
 
   - name: jobs.lastcall.dev
     {{- include "lastcall.mutate" . | nindent 4 }}

@@ -1,13 +1,20 @@
 //! Ends a pod whose work is over while a sidecar runs on, or has never started.
 
 mod apply;
+mod ladder;
 
 use std::{fmt, time::Duration};
 
 use jiff::Timestamp;
-use lastcall_policy::{LeftAlone, Settings, model::Restart};
+use lastcall_policy::{
+    LeftAlone, Settings,
+    method::{Method, PhaseCause},
+    model::Restart,
+};
 
 pub(super) use self::apply::run;
+use self::ladder::Ladder;
+pub use self::ladder::Step;
 use crate::{
     api::Kind,
     facts::{Container, Exit, Phase, Pod, State, Uid},
@@ -26,6 +33,12 @@ const COLLECTING: Duration = Duration::from_secs(10);
 const OVERWRITTEN: Duration = Duration::from_millis(25);
 /// The first wait before a phase that stands is written again. In bulk the kubelet is this slow.
 const STOPPING: Duration = Duration::from_secs(15);
+/// When the shims are told again. The kubelet can miss a change that comes while it is refreshing a
+/// pod's volumes, and then takes a minute to look again.
+const RETELLING: [Duration; 3] =
+    [Duration::from_secs(3), Duration::from_secs(8), Duration::from_secs(20)];
+/// The time beyond the grace period for the kubelet to act on a new image or a deadline.
+const HANDING_OVER: Duration = Duration::from_secs(60);
 /// A kubelet that has ignored this many patches is gone, and Kubernetes deals with that.
 const MOST_ATTEMPTS: u32 = 12;
 
@@ -53,7 +66,11 @@ pub struct Held {
     pub since: Timestamp,
     /// The first main container that failed, if any did.
     pub failure: Option<(String, Exit)>,
-    /// When the controller ends it.
+    /// When its shims are next told that the work is over.
+    pub tell_at: Option<Timestamp>,
+    /// How the controller ends it.
+    pub step: Step,
+    /// When it does.
     pub due: Timestamp,
     /// How many times it has been told to end already.
     pub attempts: u32,
@@ -64,10 +81,10 @@ pub struct Held {
 /// What to do about `pod`.
 pub fn decide(pod: &Pod, namespace: &Namespace) -> Verdict {
     if let Some(settings) = namespace.settings_of_pod(pod) {
-        return judge(pod, &settings);
+        return judge(pod, &settings, namespace);
     }
     let lost_job = pod.head.owner(Kind::Job).filter(|job| namespace.jobs.get(job).is_none());
-    match judge(pod, &namespace.settings_of_orphan(pod)) {
+    match judge(pod, &namespace.settings_of_orphan(pod), namespace) {
         Verdict::Held(held) if lost_job.is_some() => Verdict::Held(Held {
             due: held.due.max(after(held.since, COLLECTING)),
             lost_job: lost_job.cloned(),
@@ -77,14 +94,20 @@ pub fn decide(pod: &Pod, namespace: &Namespace) -> Verdict {
     }
 }
 
-fn judge(pod: &Pod, settings: &Settings) -> Verdict {
+fn judge(pod: &Pod, settings: &Settings, namespace: &Namespace) -> Verdict {
     let runs_on = (pod.restart == Restart::Always).then_some(LeftAlone::LongRunning);
     if let Some(reason) = settings.opted_out.map(LeftAlone::OptedOut).or(pod.left_alone).or(runs_on)
     {
         return Verdict::LeftAlone(reason);
     }
+    let ladder = Ladder { pod, settings, namespace };
     let attempts = pod.told_to_end.map_or(0, |(_, attempts)| attempts);
-    let has_ended = pod.phase != Phase::Active && !(1..MOST_ATTEMPTS).contains(&attempts);
+    let is_repeating = (1..MOST_ATTEMPTS).contains(&attempts);
+    // The kubelet goes by every container's exit code. For a sidecar's, the Job would run finished
+    // work again, unless that is put right before it counts the pod.
+    let may_correct = is_repeating || attempts == 0 && ladder.may_intervene() && pod.is_undisturbed;
+    let is_in_time = pod.phase == Phase::Active || pod.phase == Phase::Failed && pod.is_uncounted;
+    let has_ended = pod.phase != Phase::Active && !is_repeating && !(may_correct && is_in_time);
     if pod.head.is_deleting || has_ended {
         return Verdict::Ending;
     }
@@ -92,21 +115,28 @@ fn judge(pod: &Pod, settings: &Settings) -> Verdict {
     let mains = pod.mains(settings);
     let working = names(mains.iter().copied().filter(unfinished));
     if !working.is_empty() {
-        return Verdict::Working(working);
+        return if pod.is_live() || is_repeating {
+            Verdict::Working(working)
+        } else {
+            Verdict::Ending
+        };
     }
     let exits = mains.iter().filter_map(|main| Some((main.name(), main.exit?)));
     let failure = exits.clone().find(|(_, exit)| exit.code != 0);
-    // A kubelet that has lost sight of the written phase goes by every container's exit code. The
-    // Job would then run finished work again, unless that is put right before it counts the pod.
-    let is_misjudged = pod.phase == Phase::Failed && failure.is_none() && pod.is_uncounted;
-    let holders = pod.containers.iter().filter(|sidecar| match pod.phase {
+    let holds = |sidecar: &&Container| match pod.phase {
         Phase::Active => unfinished(sidecar),
-        _ => {
-            sidecar.is_running() || is_misjudged && sidecar.exit.is_some_and(|exit| exit.code != 0)
-        }
-    });
-    let waits = holders.clone().map(|sidecar| patience(sidecar, pod, settings));
-    let (Some(since), Some(wait)) = (exits.map(|(_, exit)| exit.at).max(), waits.max()) else {
+        _ => is_repeating && sidecar.is_running(),
+    };
+    let mut holders: Vec<&Container> = pod.containers.iter().filter(holds).collect();
+    let is_misjudged = may_correct && is_in_time && failure.is_none();
+    if is_misjudged && holders.is_empty() {
+        holders.extend(pod.containers.iter().filter(|it| it.exit.is_some_and(|it| it.code != 0)));
+    }
+    let Some(since) = exits.map(|(_, exit)| exit.at).max() else {
+        return Verdict::Ending;
+    };
+    let Some(patient_until) = holders.iter().map(|it| patience(it, since, pod, settings)).max()
+    else {
         return Verdict::Ending;
     };
     let first_repeat =
@@ -114,28 +144,41 @@ fn judge(pod: &Pod, settings: &Settings) -> Verdict {
     let repeat = |(told, _)| {
         after(told, doubled(first_repeat, attempts.saturating_sub(1), Duration::from_secs(600)))
     };
+    let tell_at = match &pod.work_over {
+        Some(word) => RETELLING.get(word.repeats as usize).map(|&wait| after(word.at, wait)),
+        None => Some(Timestamp::MIN),
+    };
     Verdict::Held(Held {
-        sidecars: names(holders),
+        tell_at: tell_at.filter(|_| holders.iter().any(|it| it.listens && holds(it))),
+        step: ladder.step(&holders, failure.is_some()),
+        sidecars: names(holders.into_iter()),
         since,
         failure: failure.map(|(name, exit)| (name.to_owned(), exit)),
-        due: pod.told_to_end.map_or(after(since, wait), repeat),
+        due: pod.told_to_end.map_or(patient_until, repeat),
         attempts,
         lost_job: None,
     })
 }
 
-/// How long a sidecar is left to flush, and then to its own shim.
-fn patience(sidecar: &Container, pod: &Pod, settings: &Settings) -> Duration {
-    if matches!(sidecar.state, State::Blocked(_)) {
-        return Duration::ZERO;
+/// Until when a sidecar is left to flush, to its own shim, and to the kubelet.
+fn patience(sidecar: &Container, since: Timestamp, pod: &Pod, settings: &Settings) -> Timestamp {
+    let has_ended = pod.phase != Phase::Active || sidecar.final_exit(pod.restart).is_some();
+    if has_ended || matches!(sidecar.state, State::Blocked(_)) {
+        return since;
     }
+    if let Some((at, method)) = pod.handed_over
+        && (method == Method::Deadline || pod.has_replaced(sidecar))
+    {
+        return after(at, pod.grace.saturating_add(HANDING_OVER));
+    }
+    let told = pod.work_over.as_ref().filter(|_| sidecar.listens).map(|word| word.at);
     let usual = sidecar.identity.known.as_ref().map(|entry| entry.stop_delay);
     let delay = settings.stop_delay(usual.unwrap_or_default(), pod.grace);
     let stopping =
         sidecar.stops_itself.then(|| settings.stop_timeout(pod.grace).saturating_add(REPORTING));
     match delay.saturating_add(stopping.unwrap_or_default()) {
-        Duration::ZERO => Duration::ZERO,
-        wait => wait.saturating_add(ROUNDING),
+        Duration::ZERO => since,
+        wait => after(told.unwrap_or(since).max(since), wait.saturating_add(ROUNDING)),
     }
 }
 
@@ -147,6 +190,20 @@ impl Held {
     /// The phase that the pod is given.
     pub fn phase(&self) -> &'static str {
         if self.failure.is_some() { "Failed" } else { "Succeeded" }
+    }
+
+    /// How the controller ends it, as the end of "stop the sidecar ...".
+    pub fn means(&self) -> String {
+        match &self.step {
+            Step::Replace(_) => "by replacing its image".to_owned(),
+            Step::Deadline => "by giving the pod a deadline".to_owned(),
+            Step::Phase(cause) => format!("by writing the pod's phase, since {cause}"),
+        }
+    }
+
+    /// The same, after the cluster has refused its step.
+    fn refused(self) -> Self {
+        Self { step: Step::Phase(PhaseCause::Refused), ..self }
     }
 
     fn result(&self) -> String {

@@ -3,6 +3,7 @@
 mod console;
 mod deployment;
 mod jobs;
+mod ladder;
 mod sidecars;
 mod wake;
 

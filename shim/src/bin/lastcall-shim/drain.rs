@@ -3,6 +3,9 @@
 //! It runs the container's own hook, then waits at the [`Barrier`]. A sidecar's goes on to wait for
 //! its mains to exit, and sends its quit request. The exit code is that of the container's own
 //! hook, so that the kubelet reports a failure as it would without lastcall.
+//!
+//! A wrapped sidecar that has a probe gets this hook with no peers, even where the pod does not
+//! drain: only a hook can tell its supervisor when the kubelet's grace period began.
 
 use std::{
     io::{self, Read},
@@ -38,6 +41,9 @@ pub fn run(shim: &Shim, drain: &Drain) -> u8 {
     let arrived = sys::now();
     let state = State::open(shim, &drain.name);
     state.arrive(arrived);
+    if !drain.certain {
+        state.doom(arrived.saturating_add(drain.grace));
+    }
     let own = state.own();
     if let Some(pid) = own.supervisor.filter(|_| own.alive).or(drain.own_pid_namespace.then_some(1))
     {

@@ -51,13 +51,22 @@ impl Events {
     /// Only those who wait for state do this: closing an inotify instance takes milliseconds.
     pub fn watch(&mut self, folder: &Path) {
         if let Watch::Off = self.watch {
-            self.watch = sys::watch_writes(folder).map(Watch::Inotify).unwrap_or_else(|error| {
-                log!(
-                    "cannot watch {} with inotify: {error}; checking every 100 ms",
-                    folder.display()
-                );
-                Watch::Timer
-            });
+            let watching = |file: File| sys::watch_writes(&file, folder).map(|()| file);
+            self.watch =
+                sys::inotify().and_then(watching).map(Watch::Inotify).unwrap_or_else(|error| {
+                    log!(
+                        "cannot watch {} with inotify: {error}; checking every 100 ms",
+                        folder.display()
+                    );
+                    Watch::Timer
+                });
+        }
+    }
+
+    /// Adds a folder that need not exist.
+    pub fn also_watch(&self, folder: &Path) {
+        if let Watch::Inotify(file) = &self.watch {
+            let _ = sys::watch_writes(file, folder);
         }
     }
 

@@ -1,29 +1,35 @@
 //! `lastcall-shim` ends a pod's sidecars when its work is over, and coordinates its drain.
 //!
 //! It needs no shell, no shared libraries and no Kubernetes API. The containers of a pod talk
-//! through one file each in a shared folder, and every process is one thread asleep in `poll`.
+//! through one file each in a shared folder, and sleep until something in it changes.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | [`state`] | The protocol: what each container's file and locks mean. |
-//! | [`supervisor`] | `run`: a small init around a container's command. |
+//! | [`work`] | `exec`, and how a sidecar learns that the work is over. |
+//! | [`supervisor`], [`family`] | `run`: a small init around a command and what it starts. |
 //! | [`sidecar`] | When and how a supervised sidecar is stopped, and what it reports. |
+//! | [`ask`] | `ask`: the postStart hook that stops a sidecar with no supervisor. |
 //! | [`drain`], [`barrier`] | `drain`: the preStop hook that waits for the other containers. |
 //! | [`tasks`], [`http`] | Hooks and quit requests, each run as a process of its own. |
-//! | [`events`], [`process`], [`sys`] | Sleeping, child processes, and the system calls beneath. |
+//! | [`events`], [`process`], [`program`], [`sys`] | Sleeping, children, and system calls. |
 
+mod ask;
 mod barrier;
 mod drain;
 mod events;
+mod family;
 mod http;
 mod install;
 mod log;
 mod process;
+mod program;
 mod sidecar;
 mod state;
 mod supervisor;
 mod sys;
 mod tasks;
+mod work;
 
 use std::{
     env,
@@ -35,7 +41,7 @@ use std::{
 
 use lastcall_shim::Invocation;
 
-use crate::log::log;
+use crate::{log::log, program::Program};
 
 const HELP: &str = "\
 Ends a pod's sidecars when its work is over, and coordinates its drain.
@@ -46,6 +52,10 @@ Usage:
       Copy this program into DIR, and make DIR/state for the containers to share.
   lastcall-shim run --name=NAME [--role=main|sidecar|peer] [OPTION...] -- COMMAND...
       Supervise a container's command.
+  lastcall-shim exec --name=NAME -- COMMAND...
+      Mark a main container as running, and become its command.
+  lastcall-shim ask --name=NAME [OPTION...]
+      As a postStart hook: stay behind, and ask the container to exit when the work is over.
   lastcall-shim drain --name=NAME [OPTION...]
       As a preStop hook: run the container's own hook, then wait for the other containers.
   lastcall-shim quit --request='POST http://127.0.0.1:PORT/PATH'
@@ -66,6 +76,11 @@ impl Shim {
 
     fn state_folder(&self) -> PathBuf {
         self.0.with_file_name(state::FOLDER)
+    }
+
+    /// [`lastcall_shim::POD_DIR`], from wherever the shim is.
+    fn pod_folder(&self) -> PathBuf {
+        self.0.with_file_name("pod")
     }
 }
 
@@ -93,9 +108,17 @@ fn invoke(shim: &Shim, args: &[OsString]) -> u8 {
         Err(cause) => return misuse(&cause.to_string()),
     };
     match (invocation, rest) {
-        (Invocation::Run(run), [program, args @ ..]) => supervisor::run(shim, &run, program, args),
+        (Invocation::Run(run), [name, args @ ..]) => {
+            supervisor::run(shim, &run, &Program::new(name, args))
+        }
+        (Invocation::Exec(main), [name, args @ ..]) => {
+            work::exec(shim, &main, &Program::new(name, args))
+        }
         (Invocation::Run(_), []) => misuse("run needs a command after --"),
+        (Invocation::Exec(_), []) => misuse("exec needs a command after --"),
         (_, [extra, ..]) => misuse(&format!("unexpected argument {extra:?}")),
+        (Invocation::Ask(ask), []) => ask::post_start(shim, &ask),
+        (Invocation::Wait(ask), []) => ask::wait(shim, &ask),
         (Invocation::Drain(drain), []) => drain::run(shim, &drain),
         (Invocation::Quit(request), []) => tasks::quit(&request),
         (Invocation::Hook(hook), []) => tasks::hook(&hook),

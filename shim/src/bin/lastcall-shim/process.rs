@@ -1,7 +1,6 @@
 //! Child processes, each the leader of its own process group.
 
 use std::{
-    ffi::OsStr,
     io,
     os::unix::process::{CommandExt, ExitStatusExt},
     process::{Command, ExitStatus, Stdio},
@@ -12,7 +11,9 @@ use lastcall_shim::Invocation;
 use crate::{
     Shim,
     events::Events,
+    family,
     log::log,
+    program::Program,
     sys::{self, Pid},
 };
 
@@ -21,29 +22,38 @@ pub struct Process(Pid);
 
 impl Process {
     /// Starts the container's command, which takes over the terminal if there is one.
-    pub fn command(command: &mut Command, events: &Events) -> io::Result<Self> {
-        Self::start(command, events, sys::has_terminal())
+    pub fn command(program: &Program, events: &Events) -> io::Result<Self> {
+        let (mut command, program) = (Command::new(program.name()), program.clone());
+        sys::prepare_child(&mut command, events.inherited_mask(), sys::has_terminal());
+        sys::exec_with(&mut command, move || program.exec());
+        Self::start(&mut command)
     }
 
     /// Starts one of the [`tasks`](crate::tasks). A failure is logged.
     pub fn task(shim: &Shim, task: &Invocation, events: &Events) -> Option<Self> {
-        Self::start(&mut task_command(shim, task), events, false)
+        let mut command = task_command(shim, task);
+        sys::prepare_child(&mut command, events.inherited_mask(), false);
+        Self::start(&mut command)
             .inspect_err(|error| log!("cannot run {}: {error}", shim.0.display()))
             .ok()
     }
 
-    fn start(command: &mut Command, events: &Events, take_terminal: bool) -> io::Result<Self> {
-        sys::prepare_child(command.process_group(0), events.inherited_mask(), take_terminal);
-        command.spawn().map(|child| Self(child.id() as Pid))
+    fn start(command: &mut Command) -> io::Result<Self> {
+        command.process_group(0).spawn().map(|child| Self(child.id() as Pid))
     }
 
     /// Signals the process alone, as the kubelet does: it may want to stop its children in order.
     pub fn signal(self, signal: i32) {
-        sys::kill(self.0, signal);
+        family::send(self.0, signal);
+    }
+
+    /// The same for a sidecar's stop signal, which must not end at a shell that ignores it.
+    pub fn stop(self, signal: i32) {
+        family::send_through(self.0, signal);
     }
 
     pub fn kill_group(self) {
-        sys::kill(-self.0, libc::SIGKILL);
+        let _ = sys::kill(-self.0, libc::SIGKILL);
         // It may have left its group.
         self.signal(libc::SIGKILL);
     }
@@ -75,16 +85,10 @@ fn resume(group: Pid, signal: i32) {
         _ => false,
     };
     if can_go_on {
-        sys::kill(-group, libc::SIGCONT);
+        let _ = sys::kill(-group, libc::SIGCONT);
     }
 }
 
 fn exit_code(status: ExitStatus) -> u8 {
     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8
-}
-
-/// Logs why a program did not start, and returns the code that a shell would.
-pub fn failed_to_start(program: &OsStr, error: &io::Error) -> u8 {
-    log!("cannot run {program:?}: {error}");
-    if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
 }

@@ -14,13 +14,18 @@ use crate::{
     process::Process,
     state::State,
     sys,
+    work::Work,
 };
 
 /// A sidecar that starts after the work is over gets this long to set up its signal handlers.
-const SHORTEST_LIFE: Duration = Duration::from_secs(1);
+pub const SHORTEST_LIFE: Duration = Duration::from_secs(1);
 
 /// The least time that a hook or a request leaves for the signal. The kubelet allows the same.
 const SIGNAL_RESERVE: Duration = Duration::from_secs(2);
+
+/// How long before the kubelet the shim kills a sidecar that has failed its probe. The kubelet's
+/// SIGKILL would take the shim too, and the code 137 would fail the pod.
+const HEAD_START: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -41,20 +46,27 @@ pub struct Stopper<'a> {
     run: &'a Run,
     sidecar: &'a Sidecar,
     state: &'a State,
+    work: Work<'a>,
     delay: Duration,
     step: Step,
     /// The end of the delay, and after it the end of the timeout.
     deadline: Duration,
+    /// When the kubelet sent its stop signal.
+    stopped_by_kubelet: Option<Duration>,
 }
 
 impl<'a> Stopper<'a> {
-    pub fn new(shim: &'a Shim, run: &'a Run, sidecar: &'a Sidecar, state: &'a State) -> Self {
-        let (delay, deadline) = (sidecar.delay, Duration::ZERO);
-        let mut stopper = Self { shim, run, sidecar, state, delay, step: Step::Waiting, deadline };
-        if stopper.work_is_over() {
-            stopper.delay = delay.max(SHORTEST_LIFE);
-        }
-        stopper
+    pub fn new(
+        shim: &'a Shim,
+        run: &'a Run,
+        sidecar: &'a Sidecar,
+        state: &'a State,
+        events: &mut Events,
+    ) -> Self {
+        let work = Work::watch(shim, state, &sidecar.mains, run.retries, events);
+        let delay = if work.is_over() { sidecar.delay.max(SHORTEST_LIFE) } else { sidecar.delay };
+        let (step, deadline) = (Step::Waiting, Duration::ZERO);
+        Self { shim, run, sidecar, state, work, delay, step, deadline, stopped_by_kubelet: None }
     }
 
     /// Takes every step that is due, and returns when the next one will be.
@@ -63,8 +75,16 @@ impl<'a> Stopper<'a> {
             let due = sys::now() >= self.deadline;
             self.step = match self.step {
                 Step::Waiting | Step::Delay if self.state.own().arrived.is_some() => Step::Yielded,
-                Step::Waiting if self.work_is_over() => self.begin_delay(),
-                Step::Waiting | Step::Killed | Step::Yielded => return None,
+                Step::Waiting if self.work.is_over() => self.begin_delay(),
+                Step::Waiting => {
+                    self.work.await_semaphores();
+                    return None;
+                }
+                Step::Yielded => match self.kill_at() {
+                    Some(moment) if moment <= sys::now() => self.kill(child),
+                    later => return later,
+                },
+                Step::Killed => return None,
                 Step::Hook(None) => self.ask_to_quit(child, events),
                 Step::Quit(None) => self.signal(child),
                 _ if !due => return Some(self.deadline),
@@ -74,11 +94,7 @@ impl<'a> Stopper<'a> {
                     log!("the stop timeout of {} ran out before its signal", self.run.name);
                     self.signal(child)
                 }
-                Step::Signalled => {
-                    child.kill_group();
-                    log!("{} did not stop in time: sent SIGKILL", self.run.name);
-                    Step::Killed
-                }
+                Step::Signalled => self.kill(child),
             };
         }
     }
@@ -97,7 +113,25 @@ impl<'a> Stopper<'a> {
         }
     }
 
+    /// When the sidecar is killed, once it has had its stop signal.
+    pub fn kill_at(&self) -> Option<Duration> {
+        match self.step {
+            Step::Signalled | Step::Killed => Some(self.deadline),
+            Step::Yielded if !self.run.retries => {
+                let least = self.stopped_by_kubelet? + SIGNAL_RESERVE;
+                Some(self.state.own().doomed?.max(least) - HEAD_START)
+            }
+            _ => None,
+        }
+    }
+
+    /// The signal that the shim has sent by itself.
+    pub fn signal_sent(&self) -> Option<i32> {
+        matches!(self.step, Step::Signalled).then(|| self.sidecar.stop.signal().number())
+    }
+
     pub fn yield_to_kubelet(&mut self) {
+        self.stopped_by_kubelet.get_or_insert_with(sys::now);
         if let Step::Waiting | Step::Delay = self.step {
             self.step = Step::Yielded;
         }
@@ -107,21 +141,16 @@ impl<'a> Stopper<'a> {
     pub fn finish(self, code: u8) -> u8 {
         match self.step {
             Step::Waiting | Step::Delay | Step::Yielded if code != 0 => {
-                if self.run.retries && !self.work_is_over() {
+                if self.run.retries && !self.work.is_over() {
                     return code;
                 }
                 self.record_hidden(code);
             }
+            Step::Killed if self.stopped_by_kubelet.is_some() => self.record_hidden(code),
             Step::Hook(Some(task)) | Step::Quit(Some(task)) => task.kill_group(),
             _ => {}
         }
         0
-    }
-
-    fn work_is_over(&self) -> bool {
-        let mains = &self.sidecar.mains;
-        !mains.is_empty()
-            && mains.iter().all(|main| self.state.of(main).work_is_over(self.run.retries))
     }
 
     fn begin_delay(&mut self) -> Step {
@@ -151,12 +180,18 @@ impl<'a> Stopper<'a> {
 
     fn signal(&mut self, child: Process) -> Step {
         let signal = self.sidecar.stop.signal();
-        child.signal(signal.number());
+        child.stop(signal.number());
         log!("the work is over: stopping {} with {signal}", self.run.name);
         if let Step::Hook(_) | Step::Quit(_) = self.step {
             self.deadline = self.deadline.max(sys::now() + SIGNAL_RESERVE);
         }
         Step::Signalled
+    }
+
+    fn kill(&self, child: Process) -> Step {
+        child.kill_group();
+        log!("{} did not stop in time: sent SIGKILL", self.run.name);
+        Step::Killed
     }
 
     /// A failed sidecar would fail the pod, and the Job would run finished work again.

@@ -19,12 +19,15 @@
 //! - Closing any descriptor of a file drops the process's locks on it, so a process opens its own
 //!   file once.
 //!
+//! A main with no supervisor has no such file. It leaves the ID of its [`Semaphore`] in
+//! `NAME.semaphore`.
+//!
 //! A [`Status`] is not read atomically. [`Status::read`] goes in the opposite order to the writers,
 //! so that a reader sees nothing without also seeing what came before it.
 
 use std::{
     fs::{File, Permissions},
-    io,
+    io::{self, Write},
     os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     time::Duration,
@@ -33,7 +36,7 @@ use std::{
 use crate::{
     Shim,
     log::log,
-    sys::{self, Pid},
+    sys::{self, Pid, Semaphore},
 };
 
 /// The state folder's name, beside the shim.
@@ -56,6 +59,8 @@ enum Field {
     Exit,
     /// When the latest drain hook began.
     Arrived,
+    /// When the kubelet will send SIGKILL, if a probe may have set that hook off.
+    Doomed,
     /// When the container's own hook ended.
     Drained,
     /// Written only to wake the waiters.
@@ -72,6 +77,7 @@ pub struct Status {
     pub command_gone: bool,
     pub exit: Option<u8>,
     pub arrived: Option<Duration>,
+    pub doomed: Option<Duration>,
     pub drained: Option<Duration>,
 }
 
@@ -88,6 +94,7 @@ impl Status {
             command_gone: get(Field::CommandGone).is_some(),
             exit: get(Field::Exit).and_then(|code| (code - 1).try_into().ok()),
             arrived: get(Field::Arrived).map(Duration::from_nanos),
+            doomed: get(Field::Doomed).map(Duration::from_nanos),
             drained: get(Field::Drained).map(Duration::from_nanos),
             draining: sys::is_locked(file, Lock::Draining as u8)?,
             alive: sys::is_locked(file, Lock::Alive as u8)?,
@@ -114,11 +121,7 @@ pub struct State {
 impl State {
     pub fn open(shim: &Shim, name: &str) -> Self {
         let folder = shim.state_folder();
-        let own = open(&folder, name, true)
-            .inspect(|file| {
-                // Whatever the umask: the other containers may run as other users.
-                let _ = file.set_permissions(Permissions::from_mode(0o666));
-            })
+        let own = create(&folder, name)
             .inspect_err(|error| {
                 log!("cannot keep the state of {name:?} in {}: {error}", folder.display());
             })
@@ -140,6 +143,17 @@ impl State {
             return self.own();
         }
         open(&self.folder, name, false).and_then(|file| Status::read(&file)).unwrap_or_default()
+    }
+
+    /// Tells the other containers which semaphore stands for the main of this name.
+    pub fn publish(shim: &Shim, name: &str, semaphore: Semaphore) -> io::Result<()> {
+        let mut file = create(&shim.state_folder(), &format!("{name}.semaphore"))?;
+        file.write_all(semaphore.0.to_string().as_bytes())
+    }
+
+    pub fn semaphore(&self, name: &str) -> Option<Semaphore> {
+        let file = open(&self.folder, &format!("{name}.semaphore"), false).ok()?;
+        io::read_to_string(file).ok()?.parse().ok().map(Semaphore)
     }
 
     /// Begins a life of this container, forgetting the previous one.
@@ -176,6 +190,10 @@ impl State {
         });
     }
 
+    pub fn doom(&self, at: Duration) {
+        self.update(|file| set(file, Field::Doomed, at.as_nanos() as u64));
+    }
+
     pub fn drained(&self, now: Duration) {
         self.update(|file| {
             let stamped = set(file, Field::Drained, now.as_nanos() as u64);
@@ -188,6 +206,13 @@ impl State {
             log!("cannot update {}: {error}", self.folder.join(&self.name).display());
         }
     }
+}
+
+fn create(folder: &Path, name: &str) -> io::Result<File> {
+    open(folder, name, true).inspect(|file| {
+        // Whatever the umask: the other containers may run as other users.
+        let _ = file.set_permissions(Permissions::from_mode(0o666));
+    })
 }
 
 fn open(folder: &Path, name: &str, own: bool) -> io::Result<File> {

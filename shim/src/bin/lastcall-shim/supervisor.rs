@@ -4,49 +4,43 @@
 //! exits with the command, unless the container's drain hook is running: the hook would die with
 //! the container, so the supervisor stays until it is gone.
 
-use std::{
-    ffi::{OsStr, OsString},
-    os::unix::process::CommandExt,
-    process::Command,
-};
+use std::time::Duration;
 
 use lastcall_shim::{Role, Run, Signal};
 
 use crate::{
     Shim,
     events::Events,
+    family,
     log::log,
     process::{self, Process},
+    program::Program,
     sidecar::Stopper,
     state::State,
     sys::{self, Signals},
 };
 
-pub fn run(shim: &Shim, run: &Run, program: &OsStr, args: &[OsString]) -> u8 {
-    let mut command = Command::new(program);
-    command.args(args);
+pub fn run(shim: &Shim, run: &Run, program: &Program) -> u8 {
     let mut events = match Events::new(Signals::all()) {
         Ok(events) => events,
         Err(error) => {
-            log!("cannot receive signals: {error}; running {program:?} unsupervised");
-            return process::failed_to_start(program, &command.exec());
+            log!("cannot receive signals: {error}; running {:?} unsupervised", program.name());
+            let Err(error) = program.exec();
+            return program.failed(&error);
         }
     };
     sys::adopt_orphans();
     let state = State::open(shim, &run.name);
     state.start();
     let stopper = match &run.role {
-        Role::Sidecar(sidecar) => {
-            events.watch(state.folder());
-            Some(Stopper::new(shim, run, sidecar, &state))
-        }
+        Role::Sidecar(sidecar) => Some(Stopper::new(shim, run, sidecar, &state, &mut events)),
         Role::Main | Role::Peer { .. } => None,
     };
 
-    let mut supervisor = Supervisor { run, state: &state, events, stopper, signalled: false };
-    let code = match Process::command(&mut command, &supervisor.events) {
+    let mut supervisor = Supervisor { run, state: &state, events, stopper, signal: None };
+    let code = match Process::command(program, &supervisor.events) {
         Ok(child) => supervisor.supervise(child),
-        Err(error) => process::failed_to_start(program, &error),
+        Err(error) => program.failed(&error),
     };
     supervisor.finish(code)
 }
@@ -56,8 +50,8 @@ struct Supervisor<'a> {
     state: &'a State,
     events: Events,
     stopper: Option<Stopper<'a>>,
-    /// Someone has signalled the container. An image may name any signal as its stop signal.
-    signalled: bool,
+    /// The latest signal that someone sent. An image may name any signal as its stop signal.
+    signal: Option<i32>,
 }
 
 impl Supervisor<'_> {
@@ -66,8 +60,8 @@ impl Supervisor<'_> {
         loop {
             let deadline = self.stopper.as_mut().and_then(|s| s.advance(child, &self.events));
             for signal in self.events.wait(deadline) {
-                self.signalled |= signal.deliberate;
-                self.forward(child, signal.number);
+                let sent = self.forward(child, signal.number);
+                self.signal = signal.deliberate.then_some(sent).or(self.signal);
             }
             let mut exit = None;
             for (process, code) in process::reap() {
@@ -78,17 +72,39 @@ impl Supervisor<'_> {
                 }
             }
             if let Some(code) = exit {
+                self.stop_orphans(code);
                 return code;
             }
         }
     }
 
-    fn forward(&mut self, child: Process, signal: i32) {
+    /// Returns the signal that the command got.
+    fn forward(&mut self, child: Process, signal: i32) -> i32 {
         let stop = stop_signal(&self.run.role).number();
         let signal = if signal == libc::SIGTERM { stop } else { signal };
-        child.signal(signal);
-        if let Some(stopper) = self.stopper.as_mut().filter(|_| signal == stop) {
-            stopper.yield_to_kubelet();
+        if self.is_sidecars_stop(signal) {
+            child.stop(signal);
+            self.stopper.iter_mut().for_each(Stopper::yield_to_kubelet);
+        } else {
+            child.signal(signal);
+        }
+        signal
+    }
+
+    fn is_sidecars_stop(&self, signal: i32) -> bool {
+        self.run.role != Role::Main && signal == stop_signal(&self.run.role).number()
+    }
+
+    /// A main that handles its signal and exits ends its container, as it does without lastcall.
+    fn stop_orphans(&self, code: u8) {
+        let was_meant =
+            |signal: &i32| self.is_sidecars_stop(*signal) || i32::from(code) == 128 + signal;
+        let stopper = self.stopper.as_ref();
+        if let Some(signal) =
+            stopper.and_then(Stopper::signal_sent).or(self.signal.filter(was_meant))
+        {
+            let deadline = stopper.and_then(Stopper::kill_at).unwrap_or(Duration::MAX);
+            family::stop_orphans(signal, deadline, &self.events);
         }
     }
 
@@ -100,7 +116,7 @@ impl Supervisor<'_> {
             self.outlive_drain_hook();
         }
         // After a failed liveness probe the kubelet restarts a container whatever its exit code.
-        let may_restart = self.run.retries && (self.signalled || own.arrived.is_some());
+        let may_restart = self.run.retries && (self.signal.is_some() || own.arrived.is_some());
         if !may_restart {
             self.state.exit(code);
         }

@@ -3,7 +3,8 @@
 #![allow(unsafe_code)]
 
 use std::{
-    ffi::{CString, c_int, c_short},
+    convert::Infallible,
+    ffi::{CString, OsString, c_int, c_short},
     fs::File,
     io, mem,
     net::IpAddr,
@@ -99,19 +100,54 @@ pub fn next_signal(file: &File) -> Option<libc::signalfd_siginfo> {
     }
 }
 
-/// A file that is readable after any file in `folder` is written, or closed by a writer.
-pub fn watch_writes(folder: &Path) -> io::Result<File> {
-    let folder = CString::new(folder.as_os_str().as_bytes())?;
-    // SAFETY: the path is a C string, and nothing else owns the new descriptor.
+/// A file that is readable after a change in a folder given to [`watch_writes`].
+pub fn inotify() -> io::Result<File> {
+    // SAFETY: nothing else owns the new descriptor.
     unsafe {
         let fd = check(libc::inotify_init1(libc::IN_CLOEXEC | libc::IN_NONBLOCK))?;
-        let file = File::from_raw_fd(fd);
-        check(libc::inotify_add_watch(
-            fd,
-            folder.as_ptr(),
-            libc::IN_MODIFY | libc::IN_CLOSE_WRITE,
-        ))?;
-        Ok(file)
+        Ok(File::from_raw_fd(fd))
+    }
+}
+
+/// Watches for files that are written, closed by a writer, or renamed into place by the kubelet.
+pub fn watch_writes(inotify: &File, folder: &Path) -> io::Result<()> {
+    let changes = libc::IN_MODIFY | libc::IN_CLOSE_WRITE | libc::IN_MOVED_TO;
+    let folder = c_path(folder)?;
+    // SAFETY: the path is a C string.
+    check(unsafe { libc::inotify_add_watch(inotify.as_raw_fd(), folder.as_ptr(), changes) })
+        .map(drop)
+}
+
+fn c_path(path: &Path) -> io::Result<CString> {
+    Ok(CString::new(path.as_os_str().as_bytes())?)
+}
+
+/// A System V semaphore. The containers of a pod share these.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Semaphore(pub c_int);
+
+impl Semaphore {
+    /// A new one, which this process holds until it exits, whatever program it runs by then.
+    pub fn hold() -> io::Result<Self> {
+        // SAFETY: the call takes no pointers.
+        let new = Self(check(unsafe { libc::semget(libc::IPC_PRIVATE, 1, 0o644) })?);
+        new.change(1, libc::SEM_UNDO).map(|()| new)
+    }
+
+    pub fn is_released(self) -> bool {
+        self.change(0, libc::IPC_NOWAIT).is_ok()
+    }
+
+    /// Also returns if it is removed.
+    pub fn await_release(self) {
+        while self.change(0, 0).is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {}
+    }
+
+    /// A change by 0 waits for the value to be 0.
+    fn change(self, by: c_short, flags: c_int) -> io::Result<()> {
+        let mut operation = libc::sembuf { sem_num: 0, sem_op: by, sem_flg: flags as c_short };
+        // SAFETY: the pointer and length describe `operation`.
+        check(unsafe { libc::semop(self.0, &mut operation, 1) }).map(drop)
     }
 }
 
@@ -149,10 +185,47 @@ pub fn next_changed_child() -> Option<(Pid, ExitStatus)> {
     (pid > 0).then(|| (pid, ExitStatus::from_raw(status)))
 }
 
-/// Signals a process, or a group if `pid` is negative. One that is gone needs no signal.
-pub fn kill(pid: Pid, signal: c_int) {
+pub fn own_pid() -> Pid {
+    std::process::id() as Pid
+}
+
+/// Signals a process, or a group if `pid` is negative.
+pub fn kill(pid: Pid, signal: c_int) -> io::Result<()> {
     // SAFETY: the call takes no pointers.
-    unsafe { libc::kill(pid, signal) };
+    check(unsafe { libc::kill(pid, signal) }).map(drop)
+}
+
+/// Does something under another effective user ID.
+pub fn as_user(user: libc::uid_t, act: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    // SAFETY: the calls take no pointers.
+    unsafe {
+        let own = libc::geteuid();
+        check(libc::seteuid(user))?;
+        let result = act();
+        check(libc::seteuid(own)).and(result)
+    }
+}
+
+pub fn may_execute(file: &Path) -> io::Result<()> {
+    let file = c_path(file)?;
+    // SAFETY: the path is a C string.
+    check(unsafe { libc::access(file.as_ptr(), libc::X_OK) }).map(drop)
+}
+
+/// Replaces this process.
+pub fn exec<'a>(file: &Path, argv: impl Iterator<Item = &'a OsString>) -> io::Result<Infallible> {
+    let file = c_path(file)?;
+    let argv = argv.map(|arg| c_path(arg.as_ref())).collect::<io::Result<Vec<_>>>()?;
+    let pointers: Vec<_> = argv.iter().map(|arg| arg.as_ptr()).chain([ptr::null()]).collect();
+    // SAFETY: all are C strings, and the list ends with null.
+    unsafe {
+        // Rust's start-up code ignores SIGPIPE, and the next program would inherit that.
+        let rusts = libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+        libc::execv(file.as_ptr(), pointers.as_ptr());
+        let error = io::Error::last_os_error();
+        libc::signal(libc::SIGPIPE, rusts);
+        Err(error)
+    }
 }
 
 /// Whether standard input is a terminal with this process in its foreground.
@@ -178,6 +251,15 @@ pub fn prepare_child(command: &mut Command, mask: Signals, take_terminal: bool) 
             check(libc::sigprocmask(libc::SIG_SETMASK, &mask.0, ptr::null_mut())).map(drop)
         });
     }
+}
+
+/// Has the child run `exec` in place of the standard library's. Only for a process with one thread.
+pub fn exec_with(
+    command: &mut Command,
+    exec: impl Fn() -> io::Result<Infallible> + Send + Sync + 'static,
+) {
+    // SAFETY: with no other thread, no lock is held at the fork, so the closure may allocate.
+    unsafe { command.pre_exec(move || exec().map(drop)) };
 }
 
 /// The addresses of this network namespace's interfaces.

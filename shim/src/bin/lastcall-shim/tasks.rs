@@ -4,26 +4,25 @@
 use std::{
     io::{self, Write},
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream},
-    os::unix::process::CommandExt,
-    process::Command,
     thread::sleep,
     time::{Duration, Instant},
 };
 
 use lastcall_shim::{Hold, Hook, Request};
 
-use crate::{Shim, http, log::log, process, state::State, sys};
+use crate::{Shim, http, log::log, program::Program, state::State, sys};
 
 /// How long a server has to act on a quit request before a signal follows.
 const LINGER: Duration = Duration::from_secs(5);
 
-/// Runs a preStop hook as the kubelet would.
+/// Runs a hook as the kubelet would.
 pub fn hook(hook: &Hook) -> u8 {
     let result = match hook {
         Hook::Exec(command) => match command.split_first() {
-            Some((program, args)) => {
-                let error = Command::new(program).args(args).exec();
-                return process::failed_to_start(program.as_ref(), &error);
+            Some((name, args)) => {
+                let program = Program::new(name, args);
+                let Err(error) = program.exec();
+                return program.failed(&error);
             }
             None => Err(io::Error::other("it has no command")),
         },
@@ -33,7 +32,7 @@ pub fn hook(hook: &Hook) -> u8 {
             Ok(())
         }
     };
-    result.inspect_err(|error| log!("the preStop hook failed: {error}")).is_err().into()
+    result.inspect_err(|error| log!("the hook failed: {error}")).is_err().into()
 }
 
 /// Like the kubelet, takes any reply as success.
@@ -54,7 +53,7 @@ fn get(port: u16, path: &str, headers: &[(String, String)]) -> io::Result<()> {
 /// the container, and this process with it.
 pub fn quit(request: &Request) -> u8 {
     let began = Instant::now();
-    match http::connect(request.address).and_then(|stream| ask(&stream, request)) {
+    match http::connect(request.address).and_then(|stream| send_quit(&stream, request)) {
         Ok(()) => {
             sleep(LINGER.saturating_sub(began.elapsed()));
             0
@@ -66,7 +65,7 @@ pub fn quit(request: &Request) -> u8 {
     }
 }
 
-fn ask(stream: &TcpStream, request: &Request) -> io::Result<()> {
+pub fn send_quit(stream: &TcpStream, request: &Request) -> io::Result<()> {
     stream.set_read_timeout(Some(LINGER))?;
     http::send(stream, &request.method, &request.path, &request.headers)?;
     match http::Reply::read(stream) {

@@ -1,0 +1,59 @@
+//! A command, found and run as a container runtime would.
+//!
+//! The C library's `execvp` hands a file that the kernel cannot run to `/bin/sh`, for which an
+//! empty file is a script that succeeds. A runtime fails, and so must the shim.
+
+use std::{
+    convert::Infallible,
+    env,
+    ffi::{OsStr, OsString},
+    io,
+    path::{Path, PathBuf},
+};
+
+use crate::{log::log, sys};
+
+#[derive(Clone)]
+pub struct Program {
+    name: OsString,
+    args: Vec<OsString>,
+}
+
+impl Program {
+    pub fn new(name: impl Into<OsString>, args: &[impl AsRef<OsStr>]) -> Self {
+        Self { name: name.into(), args: args.iter().map(Into::into).collect() }
+    }
+
+    pub fn name(&self) -> &OsStr {
+        &self.name
+    }
+
+    /// The file that the name stands for.
+    pub fn find(&self) -> io::Result<PathBuf> {
+        if self.name.as_encoded_bytes().contains(&b'/') {
+            return runnable(self.name.as_ref());
+        }
+        let folders = env::var_os("PATH").unwrap_or_default();
+        env::split_paths(&folders)
+            .find_map(|folder| runnable(&folder.join(&self.name)).ok())
+            .ok_or_else(|| io::Error::from_raw_os_error(libc::ENOENT))
+    }
+
+    /// Replaces this process.
+    pub fn exec(&self) -> io::Result<Infallible> {
+        sys::exec(&self.find()?, [&self.name].into_iter().chain(&self.args))
+    }
+
+    /// Logs why it did not start, and returns the code that a shell would.
+    pub fn failed(&self, error: &io::Error) -> u8 {
+        log!("cannot run {:?}: {error}", self.name);
+        if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+    }
+}
+
+fn runnable(file: &Path) -> io::Result<PathBuf> {
+    if file.metadata()?.is_dir() {
+        return Err(io::Error::from_raw_os_error(libc::EISDIR));
+    }
+    sys::may_execute(file).map(|()| file.into())
+}

@@ -1,0 +1,100 @@
+//! Images come from a real registry that wants a password, and that is down when the work ends.
+
+use std::fs;
+
+use lastcall_tests::{
+    AWAIT_GO, Cmd, Install, Manifest, Namespace, Object, Value, api, cluster, json,
+    ladder::{flushing, main, proxy},
+    manifest::{BUSYBOX, container, job, pod, pod_spec},
+    until,
+};
+
+const ADDRESS: &str = "127.0.0.1:5000";
+const CREDENTIALS: &str = "puller:secret";
+
+fn start_registry(ns: &Namespace) {
+    let bcrypt = r#"print "puller:", crypt("secret", '$2b$04$' . "." x 22)"#;
+    let config = json!({
+        "version": "0.1", "http": {"addr": ADDRESS},
+        "storage": {"filesystem": {"rootdirectory": "/tmp/images"}},
+        "auth": {"htpasswd": {"realm": "test", "path": "/host/passwords"}},
+    });
+    fs::write(ns.host_folder().join("passwords"), Cmd::new("perl").arg("-e").arg(bcrypt).run())
+        .unwrap();
+    fs::write(ns.host_folder().join("config"), config.to_string()).unwrap();
+    let server =
+        json!({"name": "registry", "image": "localhost/registry:1", "args": ["/host/config"]});
+    let on_node = json!({"hostNetwork": true, "terminationGracePeriodSeconds": 1});
+    ns.create(&pod("registry", ns.pod_spec([server]).with(on_node)));
+    until("the registry to ask for a password", || {
+        api::http_get(ADDRESS, "/v2/").is_ok_and(|(code, _)| code == 401)
+    });
+}
+
+/// The API server with the plugin AlwaysPullImages, until this is dropped.
+struct AlwaysPull;
+
+impl AlwaysPull {
+    fn start(ns: &Namespace) -> Self {
+        cluster::restart_api_server_with("--enable-admission-plugins=AlwaysPullImages");
+        let probe = pod("probe", pod_spec([container("main", "true"), container("daprd", "true")]));
+        until("the webhook to answer", || {
+            ns.try_dry_run(&probe).is_some_and(|(_, body)| body.contains("lastcall-shim"))
+        });
+        Self
+    }
+}
+
+impl Drop for AlwaysPull {
+    fn drop(&mut self) {
+        cluster::restart_api_server();
+    }
+}
+
+#[test]
+fn jobs_get_their_result_whatever_the_pull_policy() {
+    let install = Install::take();
+    let (registry, ns) = (Namespace::plain("registry"), Namespace::enabled("pulling"));
+    start_registry(&registry);
+    // Names that are new to the node, so that each must be pulled.
+    let [shim, busybox] = ["lastcall", "busybox"].map(|it| format!("{ADDRESS}/{it}:{}", ns.name));
+    cluster::push_image("localhost/lastcall:dev", &shim, CREDENTIALS);
+    cluster::push_image(BUSYBOX, &busybox, CREDENTIALS);
+    let login = "--docker-username puller --docker-password secret";
+    ns.kubectl(&format!("create secret docker-registry login --docker-server {ADDRESS} {login}"))
+        .run();
+    install.upgrade(json!({"shim": {"image": shim, "pullSecrets": ["login"]}}));
+
+    let start = |name: &str, sidecar: Value, policy: &str| {
+        let pulled = json!({"image": busybox, "imagePullPolicy": policy});
+        let spec = ns.pod_spec([main(AWAIT_GO), sidecar].map(|it| it.with(pulled.clone())));
+        ns.create(&job(name, spec.with(json!({"imagePullSecrets": [{"name": "login"}]}))));
+        ns.ready_pod(&format!("job-name={name}"));
+    };
+    start("if-not-present", proxy("daprd"), "IfNotPresent");
+    start("always", proxy("daprd"), "Always");
+    let plugin = AlwaysPull::start(&ns);
+    start("plugin", proxy("daprd"), "IfNotPresent");
+    start("plugin-wrapped", container("daprd", &flushing("daprd", 1)), "IfNotPresent");
+    registry.delete("pod", "registry");
+    until("the registry to be down", || api::http_get(ADDRESS, "/v2/").is_err());
+
+    ns.touch("go");
+
+    let expected = [
+        ("if-not-present", "replace"),
+        ("always", "phase"),
+        ("plugin", "phase"),
+        ("plugin-wrapped", ""),
+    ];
+    for (name, method) in expected {
+        ns.wait_for_job(name, "Complete");
+        let outcome = ns.pod_of(name).written("outcome");
+        assert_eq!(outcome.text("/method"), method, "{name}");
+        assert_eq!(outcome["cause"] == "pull-policy", method == "phase", "{name}");
+    }
+    ns.wait_until_nothing_runs();
+    assert_eq!((ns.count("main ran"), ns.count("daprd flushed")), (4, 4));
+    assert_eq!(ns.pod_of("if-not-present").text("/spec/containers/1/image"), shim);
+    drop(plugin);
+}
