@@ -3,7 +3,7 @@ K8S_VERSION ?= 1.34.3
 export K8S_VERSION
 unexport CLUSTER_DIR
 
-.PHONY: help dist image unit lint test demo chaos bench clean
+.PHONY: help dist image unit compat lint test demo chaos bench clean
 # The targets share one Cargo build folder and dist/.
 .NOTPARALLEL:
 
@@ -24,13 +24,16 @@ image: ## The same under your own name: IMAGE=registry.example.com/lastcall:0.1.
 unit: ## Run the tests that need no cluster
 	cargo test --locked --workspace --exclude lastcall-tests
 
+compat: ## Run the released version's integration tests against today's crates
+	@tests/released
+
 lint: ## Run rustfmt, clippy, cargo check, shellcheck, helm lint and the alerts' tests
 	@build/lint
 
 test: ## Run every test; ONLY=drain runs just the cluster tests with that word in their name
 	@tests/cluster check
 ifeq ($(ONLY),)
-	@$(MAKE) --no-print-directory unit
+	@$(MAKE) --no-print-directory unit compat
 endif
 	@tests/run "$(ONLY)"
 

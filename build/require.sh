@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Checks and installs what the scripts of this repository need. To be sourced.
 
+# The commit of the latest release, which compatibility is tested against.
+export RELEASED=8e1578c2c9bd0ba3b1a229dbcfa839904206562c
+
 fail() {
   echo "${0##*/}: $*" >&2
   exit 1

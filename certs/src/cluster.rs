@@ -22,7 +22,7 @@ use kube::{
 };
 use serde_json::json;
 
-use crate::{error::Error, manage::Managed, rotation::State, secret};
+use crate::{error::Error, managed::Managed, rotation::State, secret};
 
 const FIELD_MANAGER: &str = "lastcall";
 

@@ -21,6 +21,7 @@ mod follow;
 mod generation;
 mod identity;
 mod manage;
+mod managed;
 mod replica;
 mod rotation;
 mod secret;
@@ -29,5 +30,6 @@ mod serving;
 mod testing;
 
 pub use follow::follow;
-pub use manage::{Managed, manage};
+pub use manage::manage;
+pub use managed::Managed;
 pub use serving::Serving;

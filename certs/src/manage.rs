@@ -2,9 +2,9 @@
 
 use std::{convert::Infallible, pin::pin, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::StreamExt;
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use tokio::time::{sleep, timeout};
 
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
     complaint::Complaint,
     error::Error,
     generation::Wanted,
+    managed::Managed,
     replica::{Pass, Replica},
     serving::Serving,
 };
@@ -23,23 +24,6 @@ const LONGEST_PASS: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
 
-/// Where a self-managed certificate is kept, and what it is for.
-#[derive(Clone, Debug)]
-pub struct Managed {
-    /// The namespace of the Secret and the Service.
-    pub namespace: String,
-    /// The Secret that the replicas share.
-    pub secret: String,
-    /// The MutatingWebhookConfiguration whose `caBundle` fields are kept in repair.
-    pub registration: String,
-    /// The Service that the certificate names.
-    pub service: String,
-    /// How long each certificate is valid, from 10 seconds to 100 years.
-    pub lifetime: Duration,
-    /// The owner of the Secret, whose removal removes it.
-    pub owner: Option<OwnerReference>,
-}
-
 /// Makes, shares, publishes and rotates the certificate. No error ends it.
 pub async fn manage(client: kube::Client, managed: Managed, serving: Serving) -> Infallible {
     let wanted = Wanted::new(&managed.service, &managed.namespace, managed.lifetime);
@@ -48,13 +32,17 @@ pub async fn manage(client: kube::Client, managed: Managed, serving: Serving) ->
     let mut changes = pin!(cluster.changes().ready_chunks(16));
     let mut replica = Replica::new(cluster, wanted, serving);
     let mut complaint = Complaint::default();
-    let mut retry = PAUSE;
+    let retries = ExponentialBuilder::new()
+        .with_min_delay(PAUSE)
+        .with_max_delay(LONGEST_RETRY)
+        .without_max_times();
+    let mut retry = retries.build();
     loop {
         let pass = timeout(LONGEST_PASS, replica.pass(Timestamp::now())).await;
         let wait = match pass.unwrap_or(Err(Error::Timeout)) {
             Ok(Pass::IdleUntil(due)) => {
                 complaint.clear();
-                retry = PAUSE;
+                retry = retries.build();
                 let left = Duration::try_from(due.duration_since(Timestamp::now()));
                 left.unwrap_or_default().min(LONGEST_IDLE)
             }
@@ -66,22 +54,18 @@ pub async fn manage(client: kube::Client, managed: Managed, serving: Serving) ->
                 if complaint.is_new(&registration) {
                     tracing::info!(registration, "waiting for the MutatingWebhookConfiguration");
                 }
-                back_off(&mut retry)
+                retry.next().unwrap_or(LONGEST_RETRY)
             }
             Err(error) => {
                 if !error.is_lost_race() && complaint.is_new(&error) {
                     tracing::warn!(%error, "cannot keep the certificate up to date; retrying");
                 }
-                back_off(&mut retry)
+                retry.next().unwrap_or(LONGEST_RETRY)
             }
         };
         // A change and the timer call for the same thing: another pass.
         let _ = timeout(wait, changes.next()).await;
     }
-}
-
-fn back_off(retry: &mut Duration) -> Duration {
-    std::mem::replace(retry, LONGEST_RETRY.min(*retry * 2))
 }
 
 #[cfg(test)]

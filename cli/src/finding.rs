@@ -1,23 +1,22 @@
-//! The controller's verdicts, with what lastcall does about each and when.
-
-use std::fmt::Display;
+//! The rules' findings, with what lastcall does about each and when.
 
 use jiff::Timestamp;
-use lastcall_controller::{
-    duties::{console, deployment, sidecars, start, ttl},
-    facts::{Facts, Job},
-    world::Namespace,
-};
 use lastcall_policy::{
     Mode,
     duration::{between, roughly},
     settings::Cleanup,
 };
+use lastcall_workloads::{
+    Index, Kind, Rule,
+    decision::Intent,
+    model::Facts,
+    rules::{self, AnyRule},
+};
 use serde::Serialize;
 
-use crate::{output::listed, release::Search};
+use crate::release::Search;
 
-/// One duty's view of one object.
+/// One rule's view of one object.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding {
@@ -42,126 +41,67 @@ impl Finding {
     }
 }
 
-/// Puts the verdicts in one namespace into words.
+/// Puts the findings in one namespace into words.
 #[derive(Clone, Copy)]
 pub struct Judge<'a> {
-    pub namespace: &'a Namespace,
+    pub namespace: &'a Index,
     pub search: &'a Search,
     pub now: Timestamp,
 }
 
 impl Judge<'_> {
-    /// A verdict from which nothing follows.
-    pub fn finding<T: Facts>(&self, object: &T, verdict: impl Display) -> Finding {
-        Finding {
+    /// What one rule says of an object.
+    pub fn finding<R: Rule<Subject: Facts>>(&self, object: &R::Subject) -> Option<Finding> {
+        self.ask(&AnyRule::of::<R>(), &object.head().uid)
+    }
+
+    /// What every rule says of an object.
+    pub fn findings(&self, kind: Kind, uid: &str) -> Vec<Finding> {
+        rules::ALL
+            .iter()
+            .filter(|rule| rule.kind == kind)
+            .filter_map(|rule| self.ask(rule, uid))
+            .collect()
+    }
+
+    fn ask(&self, rule: &AnyRule, uid: &str) -> Option<Finding> {
+        let found = (rule.decide)(self.namespace, uid, self.now).finding?;
+        Some(Finding {
             namespace: self.namespace.name.to_string(),
-            kind: T::KIND.name(),
-            name: object.head().name.to_string(),
+            kind: rule.kind.name(),
+            name: self.namespace.head(rule.kind, uid)?.name.to_string(),
             mode: self.namespace.mode.filter(|_| !self.search.is_absent()),
-            verdict: verdict.to_string(),
-            since: None,
-            due: None,
-            next: None,
-        }
+            verdict: found.verdict,
+            since: found.since,
+            due: found.intent.as_ref().map(|intent| intent.due),
+            next: found.intent.map(|intent| self.next(rule, intent)).or(found.remark),
+        })
     }
 
-    /// `object` is the pod, or the Job that it speaks for.
-    pub fn sidecars(&self, object: &impl Facts, verdict: &sidecars::Verdict) -> Finding {
-        let finding = self.finding(object, verdict);
-        let sidecars::Verdict::Held(held) = verdict else {
-            return finding;
-        };
-        let action = format!("stop {}", listed(&held.sidecars));
-        let is_off = !self.search.config.duties.sidecars;
-        let restraint = is_off.then_some("duties.sidecars is off");
-        let mut finding = self.acting(finding, &action, (held.since, held.due), restraint);
-        finding.next = finding.next.map(|next| format!("{next}, {}", held.means()));
-        finding
-    }
-
-    pub fn start(&self, job: &Job, verdict: &start::Verdict) -> Finding {
-        let mut finding = self.finding(job, verdict);
-        let start::Verdict::Blocked(blocked @ start::Blocked { cause: Some(_), .. }) = verdict
-        else {
-            return finding;
-        };
-        let Some(due) = blocked.due else {
-            let key = blocked.action.name();
-            finding.since = Some(blocked.since);
-            finding.next = Some(format!("does nothing ({key} is off)"));
-            return finding;
-        };
-        let is_off = !self.search.config.duties.job_timeouts;
-        let restraint = is_off.then_some("duties.jobTimeouts is off");
-        self.acting(finding, "fail the Job", (blocked.since, due), restraint)
-    }
-
-    pub fn ttl(&self, job: &Job, verdict: &ttl::Verdict) -> Finding {
-        let finding = self.finding(job, verdict);
-        let ttl::Verdict::Expires { finished, due } = *verdict else {
-            return finding;
-        };
-        let restraint = (!self.search.config.duties.job_ttl).then_some("duties.jobTtl is off");
-        self.acting(finding, "remove the Job", (finished, due), restraint)
-    }
-
-    /// `None` for a Job that is no console. One that admission never gated has no verdict.
-    pub fn console(&self, job: &Job) -> Option<Finding> {
-        let mut stated = job.head.settings.iter().flat_map(|own| &own.stated);
-        let is_labelled =
-            stated.any(|own| own.key == "console" && own.value.eq_ignore_ascii_case("true"));
-        let mut finding = match console::decide(job, self.namespace, self.now) {
-            Some(verdict) => self.finding(job, verdict),
-            None if is_labelled => self.finding(job, "not gated at admission, so it can run twice"),
-            None => return None,
-        };
-        finding.since = Some(job.head.created);
-        Some(finding)
-    }
-
-    pub fn deployment(&self, object: &impl Facts, verdict: &deployment::Verdict) -> Finding {
-        let finding = self.finding(object, verdict);
-        let deployment::Verdict::Failing(failure) = verdict else {
-            return finding;
-        };
-        let revision = failure.last_healthy.unwrap_or_default();
-        let action = match failure.action {
-            Cleanup::Report => "report it".to_owned(),
-            Cleanup::Rollback => format!("roll it back to revision {revision}"),
-            Cleanup::ScaleToZero => "scale it to zero".to_owned(),
-            Cleanup::Delete => "save and delete it".to_owned(),
-        };
-        let is_report = failure.action == Cleanup::Report;
-        let restraints = [
-            (!self.search.config.duties.deployments, "duties.deployments is off"),
-            (!is_report && self.search.is_breaker_open(), "the breaker is open"),
-            (failure.may_recover && failure.due <= self.now, "a running pod may yet recover"),
-        ];
-        let restraint = restraints.into_iter().find_map(|(holds, why)| holds.then_some(why));
-        let mut finding = self.acting(finding, &action, (failure.since, failure.due), restraint);
-        // A report changes nothing that would take the Deployment off this list.
-        if is_report && failure.due <= self.now && restraint.or(self.restraint()).is_none() {
-            finding.next = Some("only reports it".to_owned());
-        }
-        finding
-    }
-
-    fn acting(
+    fn next(
         &self,
-        finding: Finding,
-        action: &str,
-        (since, due): (Timestamp, Timestamp),
-        restraint: Option<&'static str>,
-    ) -> Finding {
+        rule: &AnyRule,
+        Intent { action, means, due, restraint, cleanup }: Intent,
+    ) -> String {
+        let is_report = cleanup == Some(Cleanup::Report);
+        let switch = serde_json::json!(rule.duty);
+        let off = format!("duties.{} is off", switch.as_str().unwrap_or_default());
+        let is_held = cleanup.is_some() && !is_report && self.search.is_breaker_open();
+        let restraint = (self.restraint())
+            .or((!rule.is_on(self.search.config.duties)).then_some(&*off))
+            .or(is_held.then_some("the breaker is open"))
+            .or(restraint);
         let when = match between(self.now, due) {
             wait if wait.as_secs() == 0 => "now".to_owned(),
             wait => format!("in {}", roughly(wait)),
         };
-        let next = match self.restraint().or(restraint) {
-            Some(why) => format!("would {action} {when} ({why})"),
-            None => format!("will {action} {when}"),
-        };
-        Finding { since: Some(since), due: Some(due), next: Some(next), ..finding }
+        let means = means.map(|means| format!(", {means}")).unwrap_or_default();
+        match restraint {
+            Some(why) => format!("would {action} {when} ({why}){means}"),
+            // A report changes nothing that would take the Deployment off this list.
+            None if is_report && due <= self.now => "only reports it".to_owned(),
+            None => format!("will {action} {when}{means}"),
+        }
     }
 
     /// Why lastcall changes nothing at all in this namespace.

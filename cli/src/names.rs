@@ -1,15 +1,26 @@
-//! Names and kinds, as they are typed on a command line.
+//! Names and kinds, in the spellings that kubectl takes.
 
-use lastcall_policy::model::is_name;
+use std::fmt;
 
-/// Each kind that a command takes, and its short name.
-const KINDS: [(&str, &str); 5] = [
-    ("cronjob", "cj"),
-    ("deployment", "deploy"),
-    ("job", "job"),
-    ("pod", "po"),
-    ("statefulset", "sts"),
+use lastcall_policy::{
+    model::is_name,
+    problem::{hint, quoted},
+};
+use lastcall_workloads::Kind;
+
+const SHORT: [(Kind, &str); 4] = [
+    (Kind::CronJob, "cj"),
+    (Kind::Deployment, "deploy"),
+    (Kind::Pod, "po"),
+    (Kind::StatefulSet, "sts"),
 ];
+
+/// One object, as the user named it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Named {
+    pub kind: Kind,
+    pub name: String,
+}
 
 /// Reads an object's name, which will go into a URL.
 pub fn name(text: &str) -> Result<String, String> {
@@ -17,23 +28,57 @@ pub fn name(text: &str) -> Result<String, String> {
     is_name(text).then(|| text.to_owned()).ok_or_else(|| wrong.to_owned())
 }
 
-/// The singular of a kind, in any of the spellings that kubectl takes.
-pub fn kind(text: &str) -> Option<&'static str> {
-    let text = text.to_ascii_lowercase();
-    let word = match text.split_once('.') {
-        Some((word, _)) if text.ends_with(".apps") || text.ends_with(".batch") => word,
-        _ => &text,
+/// Reads one of `kinds`.
+pub fn kind(text: &str, kinds: &[Kind]) -> Result<Kind, String> {
+    let lower = text.to_ascii_lowercase();
+    let word = match lower.split_once('.') {
+        Some((word, _)) if lower.ends_with(".apps") || lower.ends_with(".batch") => word,
+        _ => &lower,
     };
-    let singular = word.strip_suffix('s').unwrap_or(word);
-    KINDS.into_iter().find(|&(kind, short)| kind == singular || short == word).map(|(kind, _)| kind)
+    let is_meant = |kind: &Kind| {
+        kind.singular() == word || kind.plural() == word || SHORT.contains(&(*kind, word))
+    };
+    kinds.iter().copied().find(is_meant).ok_or_else(|| {
+        let names = Vec::from_iter(kinds.iter().map(|kind| kind.singular()));
+        let hint = hint(text, names.iter().map(String::as_str));
+        format!("{} is not one of {}{hint}", quoted(text), names.join(", "))
+    })
 }
 
 /// Reads `NAME` or `KIND/NAME`, for a command that takes one kind only.
-pub fn name_of(only: &str, text: &str) -> Result<String, String> {
+pub fn name_of(only: Kind, text: &str) -> Result<String, String> {
     match text.split_once('/') {
-        Some((typed, _)) if kind(typed) != Some(only) => Err(format!("write {only}/NAME, or NAME")),
-        Some((_, own)) => name(own),
+        Some((typed, own)) if kind(typed, &[only]).is_ok() => name(own),
+        Some(_) => Err(format!("write {}/NAME, or NAME", only.singular())),
         None => name(text),
+    }
+}
+
+impl Named {
+    /// Reads `KIND/NAME`.
+    pub fn parse(text: &str, kinds: &[Kind]) -> Result<Self, String> {
+        let (typed, own) = text.split_once('/').unwrap_or((text, ""));
+        let kind = kind(typed, kinds).map_err(|cause| format!("write KIND/NAME: {cause}"))?;
+        if own.is_empty() {
+            return Err(format!("name one, as in {}/NAME", kind.singular()));
+        }
+        Ok(Self { kind, name: name(own).map_err(|cause| format!("{}: {cause}", quoted(own)))? })
+    }
+
+    /// The object as raw JSON: a typed read would drop the fields that newer clusters have.
+    pub async fn get(&self, client: &kube::Client) -> kube::Result<Option<serde_json::Value>> {
+        let collection = self.kind.collection(Some(client.default_namespace()));
+        let request = collection.get(&self.name, &Default::default());
+        match client.request(request.map_err(kube::Error::BuildRequest)?).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+            result => result.map(Some),
+        }
+    }
+}
+
+impl fmt::Display for Named {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}/{}", self.kind.singular(), self.name)
     }
 }
 
@@ -43,28 +88,34 @@ mod tests {
 
     #[test]
     fn kinds_are_read_as_kubectl_reads_them() {
+        let kinds = [Kind::Job, Kind::Pod, Kind::CronJob, Kind::Deployment, Kind::StatefulSet];
         for (typed, meant) in [
-            ("Jobs", Some("job")),
-            ("job.batch", Some("job")),
-            ("po", Some("pod")),
-            ("cronjobs.batch", Some("cronjob")),
-            ("deploy", Some("deployment")),
-            ("deployments.v1.apps", Some("deployment")),
-            ("sts", Some("statefulset")),
+            ("Jobs", Some(Kind::Job)),
+            ("job.batch", Some(Kind::Job)),
+            ("po", Some(Kind::Pod)),
+            ("cronjobs.batch", Some(Kind::CronJob)),
+            ("deploy", Some(Kind::Deployment)),
+            ("deployments.v1.apps", Some(Kind::Deployment)),
+            ("sts", Some(Kind::StatefulSet)),
             ("job.yaml", None),
             ("service", None),
         ] {
-            assert_eq!(kind(typed), meant, "{typed}");
+            assert_eq!(kind(typed, &kinds).ok(), meant, "{typed}");
         }
     }
 
     #[test]
     fn the_one_kind_of_a_command_may_be_left_out() {
         for typed in ["a.b", "job/a.b", "job.batch/a.b"] {
-            assert_eq!(name_of("job", typed).as_deref(), Ok("a.b"));
+            assert_eq!(name_of(Kind::Job, typed).as_deref(), Ok("a.b"));
         }
-        for typed in ["pod/a", "job/", "job/..", "job/a/status", "a?watch=1"] {
-            assert!(name_of("job", typed).is_err(), "{typed}");
+    }
+
+    #[test]
+    fn a_name_cannot_reach_another_path() {
+        for typed in ["pod/a", "job/", "job/..", "job/a/status", "job/a?watch=1", "job/a/job/b"] {
+            assert!(name_of(Kind::Job, typed).is_err(), "{typed}");
+            assert!(Named::parse(typed, &[Kind::Job]).is_err(), "{typed}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `-o json`, and the small pieces of prose that reports share.
 
+pub use lastcall_policy::problem::listed;
 use serde::Serialize;
 
 use crate::terminal;
@@ -28,15 +29,6 @@ pub fn print_json(report: &impl Serialize) -> anyhow::Result<()> {
     let mut text = serde_json::to_string_pretty(&Versioned { version: VERSION, report })?;
     text.push('\n');
     Ok(terminal::print(&text)?)
-}
-
-/// `a, b and c`.
-pub fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
-    let names: Vec<String> = names.into_iter().map(|n| n.as_ref().to_owned()).collect();
-    match names.split_last() {
-        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
-        _ => names.concat(),
-    }
 }
 
 /// `1 pod` or `2 pods`.

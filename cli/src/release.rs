@@ -7,7 +7,11 @@ use k8s_openapi::api::{
     admissionregistration::v1::MutatingWebhookConfiguration, core::v1::ConfigMap,
 };
 use kube::{Api, Client, ResourceExt, api::ListParams};
-use lastcall_controller::{api, breaker, survey::Survey};
+use lastcall_controller::{
+    breaker,
+    client::{Class, Error},
+    survey::Survey,
+};
 use lastcall_policy::Config;
 
 use crate::advice::is_forbidden;
@@ -34,7 +38,7 @@ pub struct Search {
     /// The release's config, or else the default one.
     pub config: Config,
     /// The release's circuit breaker.
-    pub breaker: Option<Result<breaker::State, api::Error>>,
+    pub breaker: Option<Result<breaker::State, Error>>,
     /// What could not be found out.
     pub notes: Vec<String>,
 }
@@ -59,8 +63,8 @@ impl Search {
     pub async fn survey(&self, client: &Client, only: Option<&str>) -> anyhow::Result<Survey> {
         let survey = Survey::take(client.clone(), only, &self.config).await;
         survey.map_err(|error| match error.class {
-            api::Class::Gone => anyhow::anyhow!("{error}\nSee `kubectl get namespaces`."),
-            api::Class::Refused => anyhow::anyhow!("{error}\nChoose one namespace with -n."),
+            Class::NotFound => anyhow::anyhow!("{error}\nSee `kubectl get namespaces`."),
+            Class::Refused => anyhow::anyhow!("{error}\nChoose one namespace with -n."),
             _ => anyhow::anyhow!("{error}\nTry again, or check with `kubectl cluster-info`."),
         })
     }

@@ -6,6 +6,7 @@ use anyhow::anyhow;
 use jiff::Timestamp;
 use lastcall_controller::restore::{self, Refusal, Restorable};
 use lastcall_policy::{duration, outcome::Action};
+use lastcall_workloads::Kind;
 
 use crate::{
     connection::Connection,
@@ -26,7 +27,7 @@ Exit codes: 0 on success, 2 if nothing was restored.";
 #[command(after_help = AFTER_HELP)]
 pub struct Args {
     /// The Deployment. Without it, lists what can be restored
-    #[arg(value_name = "deployment/NAME", value_parser = |text: &str| name_of("deployment", text))]
+    #[arg(value_name = "deployment/NAME", value_parser = |text: &str| name_of(Kind::Deployment, text))]
     deployment: Option<String>,
     /// The form of the list
     #[arg(

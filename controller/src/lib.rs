@@ -1,22 +1,26 @@
 //! Watches workloads, and ends them when they should end.
 //!
-//! Watches boil each object down to a few [`facts`] and keep them in a [`world`], by namespace.
-//! A change wakes the [`duties`] that it concerns. Each duty has a pure `decide`, which gives a
-//! verdict from the facts and the clock, beside a thin `apply`, which writes. [`survey`] gathers
-//! the same facts once, so that `lastcall status` prints the verdicts that the controller acts on.
+//! Data flows one way. The `runtime` watches objects into the `cache`, and queues those that a change
+//! concerns. The `executor` asks the rules of [`lastcall_workloads`] about each, and carries out
+//! their effects. The `sinks` say what it did.
 //!
 //! Nothing is remembered that a new leader would need: every write names the version of the object
 //! that it was decided on, and what must last is written to the cluster.
 
-pub mod api;
-pub mod breaker;
-pub mod duties;
-mod engine;
-pub mod facts;
-pub mod restore;
-mod saves;
+mod cache;
+pub mod client;
+mod clock;
+mod compat;
+mod executor;
+mod release;
+mod runtime;
+mod sinks;
 pub mod survey;
-mod time;
-pub mod world;
+#[cfg(test)]
+mod testing;
 
-pub use engine::{Controller, Health, Home, Metrics};
+pub use compat::*;
+pub use executor::{breaker, restore};
+pub use release::Release;
+pub use runtime::{Controller, Health};
+pub use sinks::Metrics;

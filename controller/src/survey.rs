@@ -5,18 +5,18 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 use kube::{Client, api::ListParams};
 use lastcall_policy::{Config, model::Meta};
-
-use crate::{
-    api::{Api, Class, Error, Kind, meta_of},
-    facts::{CronJob, Deployment, Job, Pod, ReplicaSet},
-    world::{Address, Kept, Namespace, metadata},
+use lastcall_workloads::{
+    Index, Kind,
+    index::{Address, metadata},
 };
+
+use crate::client::{Api, Class, Error, meta_of};
 
 /// The facts of some namespaces, whether they have opted in or not.
 #[derive(Debug, Default)]
 pub struct Survey {
     /// The namespaces, by name.
-    pub namespaces: BTreeMap<Arc<str>, Namespace>,
+    pub namespaces: BTreeMap<Arc<str>, Index>,
     /// The kinds that the user may not read.
     pub refused: Vec<(Kind, Error)>,
 }
@@ -28,16 +28,15 @@ impl Survey {
         namespace: Option<&str>,
         config: &Config,
     ) -> Result<Self, Error> {
-        let (api, mut survey) = (Api(client), Self::default());
-        survey.read_namespaces(&api, namespace, config).await?;
-        survey.read::<Pod>(&api, namespace, config).await?;
-        survey.read::<Job>(&api, namespace, config).await?;
-        survey.read::<CronJob>(&api, namespace, config).await?;
-        survey.read::<ReplicaSet>(&api, namespace, config).await?;
-        survey.read::<Deployment>(&api, namespace, config).await?;
-        survey
-            .list(&api, Kind::Event, namespace, |namespace, json| namespace.warnings.add(json))
-            .await?;
+        let (api, mut survey) = (Api::new(&client), Self::default());
+        survey.read_namespaces(&api, namespace, &Arc::new(config.clone())).await?;
+        for &kind in Index::KINDS {
+            // The controller passes over an object that it cannot read, too.
+            let add =
+                |index: &mut Index, json: &str| drop(index.apply(kind, json, Timestamp::now()));
+            survey.list(&api, kind, namespace, add).await?;
+        }
+        survey.list(&api, Kind::Event, namespace, |index, json| index.events.add(json)).await?;
         Ok(survey)
     }
 
@@ -45,7 +44,7 @@ impl Survey {
         &mut self,
         api: &Api,
         only: Option<&str>,
-        config: &Config,
+        config: &Arc<Config>,
     ) -> Result<(), Error> {
         let mut found = Vec::new();
         if let Some(name) = only {
@@ -57,21 +56,9 @@ impl Survey {
             let each = |json: &str| found.extend(metadata::<Meta>(json));
             api.list(Kind::Namespace, None, ListParams::default(), each).await?;
         }
-        let namespaces =
-            found.iter().map(|meta| Namespace::new(meta, config, Timestamp::UNIX_EPOCH));
+        let namespaces = found.iter().map(|meta| Index::new(meta, config, Timestamp::UNIX_EPOCH));
         self.namespaces = namespaces.map(|namespace| (namespace.name.clone(), namespace)).collect();
         Ok(())
-    }
-
-    async fn read<T: Kept>(
-        &mut self,
-        api: &Api,
-        only: Option<&str>,
-        config: &Config,
-    ) -> Result<(), Error> {
-        // The controller passes over an object that it cannot read, too.
-        self.list(api, T::KIND, only, |namespace, json| drop(namespace.add::<T>(json, config)))
-            .await
     }
 
     async fn list(
@@ -79,7 +66,7 @@ impl Survey {
         api: &Api,
         kind: Kind,
         only: Option<&str>,
-        add: impl Fn(&mut Namespace, &str),
+        add: impl Fn(&mut Index, &str),
     ) -> Result<(), Error> {
         let each = |json: &str| {
             if let Some(namespace) = self.namespaces.get_mut(Address::of(json).namespace) {

@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 
+use lastcall_documents::{self as documents, Unreadable};
 use serde::{Deserialize, Deserializer, de::Error};
 
+pub use crate::model::PullPolicy;
 use crate::{
     Mode, Settings, Source,
     catalogue::Catalogue,
-    documents::{self, Unreadable},
     duration, keys,
     model::{Map, Meta},
     scalar::Scalar,
@@ -100,15 +101,6 @@ impl Default for Shim {
     }
 }
 
-/// Checked on reading, because a wrong one would get every shimmed pod refused.
-#[derive(Clone, Copy, Debug, Deserialize, serde::Serialize)]
-#[allow(missing_docs, reason = "the values are Kubernetes' own")]
-pub enum PullPolicy {
-    Always,
-    IfNotPresent,
-    Never,
-}
-
 /// How drains are timed.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -124,32 +116,44 @@ impl Default for Drain {
     }
 }
 
-/// Which duties are switched on.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Duties {
-    /// Stop sidecars once the work is over.
-    pub sidecars: bool,
-    /// Fail Jobs that cannot start, and default their deadline.
-    pub job_timeouts: bool,
-    /// Remove finished Jobs.
-    pub job_ttl: bool,
-    /// Find and clean up failed Deployments.
-    pub deployments: bool,
-    /// Run consoles at most once.
-    pub consoles: bool,
+macro_rules! duties {
+    ($($(#[$doc:meta])* $member:ident: $field:ident,)*) => {
+        /// Which duties are switched on.
+        #[derive(Clone, Copy, Debug, Deserialize)]
+        #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+        pub struct Duties { $($(#[$doc])* pub $field: bool,)* }
+
+        /// One of the [`Duties`]. It is written as the chart's value is named.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+        #[serde(rename_all = "camelCase")]
+        pub enum Duty { $($(#[$doc])* $member,)* }
+
+        impl Duties {
+            /// Whether `duty` is on.
+            pub fn has(self, duty: Duty) -> bool {
+                match duty { $(Duty::$member => self.$field,)* }
+            }
+        }
+
+        impl Default for Duties {
+            fn default() -> Self {
+                Self { $($field: true,)* }
+            }
+        }
+    };
 }
 
-impl Default for Duties {
-    fn default() -> Self {
-        Self {
-            sidecars: true,
-            job_timeouts: true,
-            job_ttl: true,
-            deployments: true,
-            consoles: true,
-        }
-    }
+duties! {
+    /// Stop sidecars once the work is over.
+    Sidecars: sidecars,
+    /// Fail Jobs that cannot start, and default their deadline.
+    JobTimeouts: job_timeouts,
+    /// Remove finished Jobs.
+    JobTtl: job_ttl,
+    /// Find and clean up failed Deployments.
+    Deployments: deployments,
+    /// Run consoles at most once.
+    Consoles: consoles,
 }
 
 /// How fast long-stuck Jobs are released.

@@ -12,6 +12,6 @@ pub fn has_keeper(job: &Meta) -> bool {
 
 /// How long a Job with no `ttlSecondsAfterFinished` stays once it has finished.
 pub fn ttl(settings: &Settings, has_keeper: bool) -> Option<Duration> {
-    let given = settings.ttl_after_finished.as_ref()?;
+    let given = settings.values.ttl_after_finished.as_ref()?;
     given.value.flatten().filter(|_| !(has_keeper && given.source.is_inherited()))
 }

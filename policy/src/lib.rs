@@ -6,9 +6,10 @@
 
 pub mod catalogue;
 pub mod check;
+mod codes;
+mod compat;
 pub mod config;
 pub mod console;
-pub mod documents;
 pub mod duration;
 pub mod hook;
 pub mod job;
@@ -16,9 +17,7 @@ pub mod keys;
 pub mod method;
 pub mod model;
 pub mod outcome;
-pub mod outline;
 pub mod plan;
-pub mod pointer;
 pub mod problem;
 pub mod roles;
 mod scalar;
@@ -29,6 +28,7 @@ pub mod tracking;
 pub mod undo;
 pub mod work_over;
 
+pub use compat::*;
 pub use config::Config;
 pub use plan::Plan;
 pub use problem::Problem;

@@ -2,73 +2,39 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use crate::codes::codes;
 
-/// How a sidecar is ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Method {
-    /// The shim supervises its command.
-    Wrap,
-    /// The shim waits beside it, and asks it to exit.
-    Ask,
-    /// The controller changes its image to one that exits 0.
-    Replace,
-    /// The controller gives a pod whose work has failed a deadline, which keeps the sidecar's log.
-    Deadline,
-    /// The controller writes the pod's phase while the sidecar still runs.
-    Phase,
-    /// It is made a native sidecar, which Kubernetes stops.
-    Native,
-}
-
-impl Method {
-    /// The form for annotations and messages.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Wrap => "wrap",
-            Self::Ask => "ask",
-            Self::Replace => "replace",
-            Self::Deadline => "deadline",
-            Self::Phase => "phase",
-            Self::Native => "native",
-        }
+codes! {
+    /// How a sidecar is ended.
+    Method -> &'static str {
+        /// The shim supervises its command.
+        Wrap = "wrap",
+        /// The shim waits beside it, and asks it to exit.
+        Ask = "ask",
+        /// The controller changes its image to one that exits 0.
+        Replace = "replace",
+        /// The controller gives a pod whose work has failed a deadline, which keeps the sidecar's log.
+        Deadline = "deadline",
+        /// The controller writes the pod's phase while the sidecar still runs.
+        Phase = "phase",
+        /// It is made a native sidecar, which Kubernetes stops.
+        Native = "native",
     }
 }
 
-/// Why the controller writes a pod's phase.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[allow(missing_docs, reason = "`Display` says what each means")]
-pub enum PhaseCause {
-    Strategy,
-    NotAdmitted,
-    DoesNotFit,
-    PullPolicy,
-    BackoffLimit,
-    Refused,
-    NoEffect,
-    CannotStart,
-    SidecarFailed,
-}
-
-impl PhaseCause {
-    /// Every cause.
-    pub const ALL: [Self; 9] = [
-        Self::Strategy,
-        Self::NotAdmitted,
-        Self::DoesNotFit,
-        Self::PullPolicy,
-        Self::BackoffLimit,
-        Self::Refused,
-        Self::NoEffect,
-        Self::CannotStart,
-        Self::SidecarFailed,
-    ];
-
-    /// `pull-policy`: the form for annotations and metrics.
-    pub fn name(self) -> String {
-        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+codes! {
+    /// Why the controller writes a pod's phase.
+    #[allow(missing_docs, reason = "`Display` says what each means")]
+    PhaseCause -> String {
+        Strategy = "strategy",
+        NotAdmitted = "not-admitted",
+        DoesNotFit = "does-not-fit",
+        PullPolicy = "pull-policy",
+        BackoffLimit = "backoff-limit",
+        Refused = "refused",
+        NoEffect = "no-effect",
+        CannotStart = "cannot-start",
+        SidecarFailed = "sidecar-failed",
     }
 }
 

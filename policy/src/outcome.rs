@@ -4,84 +4,58 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    codes::codes,
     keys,
     method::{Method, PhaseCause},
     model::Meta,
 };
 
-/// Something that the controller does. Its name is the reason of the Event that it leaves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Action {
-    /// Ended a pod whose work was over.
-    SidecarsStopped,
-    /// Failed a Job that could not start.
-    StartTimeout,
-    /// Failed a Job whose pod could not be scheduled or created.
-    ScheduleTimeout,
-    /// Removed a finished Job.
-    JobRemoved,
-    /// Warned that a Deployment will be cleaned up.
-    DeploymentFailing,
-    /// Reported a failed Deployment.
-    DeploymentFailed,
-    /// Returned a Deployment to its last healthy revision.
-    DeploymentRolledBack,
-    /// Scaled a Deployment to zero.
-    DeploymentScaledToZero,
-    /// Saved and deleted a Deployment.
-    DeploymentDeleted,
-    /// A person ran `lastcall restore`.
-    DeploymentRestored,
-    /// Removed an old save.
-    SavePruned,
-    /// Stopped cleaning up Deployments.
-    BreakerOpen,
-    /// Saw a new console.
-    ConsoleOpened,
-    /// Let a console's one pod be scheduled.
-    ConsoleStarted,
-    /// Saw a console's command exit, or its time run out.
-    ConsoleEnded,
-    /// Ended a console whose pod was lost.
-    ConsoleAborted,
-    /// Reported a wrong setting.
-    InvalidSetting,
-    /// Reported that its writes to an object keep failing.
-    WriteFailed,
+codes! {
+    /// Something that the controller does.
+    Action -> String {
+        /// Ended a pod whose work was over.
+        SidecarsStopped = "sidecars-stopped",
+        /// Failed a Job that could not start.
+        StartTimeout = "start-timeout",
+        /// Failed a Job whose pod could not be scheduled or created.
+        ScheduleTimeout = "schedule-timeout",
+        /// Removed a finished Job.
+        JobRemoved = "job-removed",
+        /// Warned that a Deployment will be cleaned up.
+        DeploymentFailing = "deployment-failing",
+        /// Reported a failed Deployment.
+        DeploymentFailed = "deployment-failed",
+        /// Returned a Deployment to its last healthy revision.
+        DeploymentRolledBack = "deployment-rolled-back",
+        /// Scaled a Deployment to zero.
+        DeploymentScaledToZero = "deployment-scaled-to-zero",
+        /// Saved and deleted a Deployment.
+        DeploymentDeleted = "deployment-deleted",
+        /// A person ran `lastcall restore`.
+        DeploymentRestored = "deployment-restored",
+        /// Removed an old save.
+        SavePruned = "save-pruned",
+        /// Stopped cleaning up Deployments.
+        BreakerOpen = "breaker-open",
+        /// Saw a new console.
+        ConsoleOpened = "console-opened",
+        /// Let a console's one pod be scheduled.
+        ConsoleStarted = "console-started",
+        /// Saw a console's command exit, or its time run out.
+        ConsoleEnded = "console-ended",
+        /// Ended a console whose pod was lost.
+        ConsoleAborted = "console-aborted",
+        /// Reported a wrong setting.
+        InvalidSetting = "invalid-setting",
+        /// Reported that its writes to an object keep failing.
+        WriteFailed = "write-failed",
+    }
 }
 
 impl Action {
-    /// Every action.
-    pub const ALL: [Self; 18] = [
-        Self::SidecarsStopped,
-        Self::StartTimeout,
-        Self::ScheduleTimeout,
-        Self::JobRemoved,
-        Self::DeploymentFailing,
-        Self::DeploymentFailed,
-        Self::DeploymentRolledBack,
-        Self::DeploymentScaledToZero,
-        Self::DeploymentDeleted,
-        Self::DeploymentRestored,
-        Self::SavePruned,
-        Self::BreakerOpen,
-        Self::ConsoleOpened,
-        Self::ConsoleStarted,
-        Self::ConsoleEnded,
-        Self::ConsoleAborted,
-        Self::InvalidSetting,
-        Self::WriteFailed,
-    ];
-
     /// `SidecarsStopped`: the form for Events and conditions.
     pub fn reason(self) -> String {
-        format!("{self:?}")
-    }
-
-    /// `sidecars-stopped`: the form for annotations, logs and metrics.
-    pub fn name(self) -> String {
-        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+        self.name().split('-').map(|word| word[..1].to_uppercase() + &word[1..]).collect()
     }
 }
 
@@ -108,6 +82,15 @@ pub struct Outcome {
     /// Why that was by its phase.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<PhaseCause>,
+    /// The code with which a console's command exited by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// Whether that was for lack of memory.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub out_of_memory: bool,
+    /// Whether a console's time ran out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub timed_out: bool,
     /// The Deployment revision that this is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
@@ -120,12 +103,34 @@ impl Outcome {
     /// An outcome in the current format.
     pub fn new(action: Action, at: Timestamp, reason: String) -> Self {
         let (attempt, uid, method, cause, revision, replicas) = Default::default();
-        Self { version: 1, action, at, reason, attempt, uid, method, cause, revision, replicas }
+        let (exit_code, out_of_memory, timed_out) = Default::default();
+        Self {
+            version: 1,
+            action,
+            at,
+            reason,
+            attempt,
+            uid,
+            method,
+            cause,
+            exit_code,
+            out_of_memory,
+            timed_out,
+            revision,
+            replicas,
+        }
     }
 
     /// The outcome that an object carries.
     pub fn of(meta: &Meta) -> Option<Self> {
         serde_json::from_str(meta.annotation(keys::OUTCOME)?).ok()
+    }
+
+    /// A console's exit code, and whether it timed out. Release 0.1.0 stored both only in words.
+    pub fn console_result(&self) -> (Option<i32>, bool) {
+        let words = self.reason.split_once("the command ended with exit code ");
+        let stored = words.and_then(|(_, code)| code.split(' ').next()?.parse().ok());
+        (self.exit_code.or(stored), self.timed_out || self.reason == "its time ran out")
     }
 
     /// Whether it came with the manifest of another object.

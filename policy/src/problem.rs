@@ -2,29 +2,51 @@
 
 use std::fmt;
 
+use crate::keys::PREFIX;
+
 /// Something wrong with a workload's settings. The workload is admitted all the same.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem(String);
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Problem {
+    /// The label or annotation that it is about, as it was written.
+    key: String,
+    /// That key's value, where the value is what is wrong.
+    pub value: Option<String>,
+    message: String,
+}
 
 impl Problem {
     /// A problem with the key `lastcall.dev/NAME`.
     pub(crate) fn with(name: &str, cause: impl fmt::Display) -> Self {
-        Self(format!("{}{}: {cause}", crate::keys::PREFIX, clipped(name).escape_debug()))
+        let message = format!("{PREFIX}{}: {cause}", clipped(name).escape_debug());
+        Self::new(&format!("{PREFIX}{name}"), message)
     }
 
-    pub(crate) fn new(message: String) -> Self {
-        Self(message)
+    pub(crate) fn new(key: &str, message: String) -> Self {
+        Self { key: key.to_owned(), value: None, message }
+    }
+
+    /// The label or annotation that it is about.
+    pub fn key(&self) -> &str {
+        &self.key
     }
 
     /// Whether this is about the label or annotation `key`.
     pub fn is_about(&self, key: &str) -> bool {
-        self.0.starts_with(&format!("{key}: ")) || self.0.starts_with(&quoted(key))
+        self.key == key
     }
 }
 
 impl fmt::Display for Problem {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.0)
+        out.write_str(&self.message)
+    }
+}
+
+/// `a`, `a and b`, or `a, b and c`.
+pub fn listed(items: &[impl AsRef<str>]) -> String {
+    match Vec::from_iter(items.iter().map(AsRef::as_ref)).split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        last => last.map_or("", |(last, _)| last).to_owned(),
     }
 }
 

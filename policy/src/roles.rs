@@ -79,7 +79,10 @@ pub fn assign<'a>(
     settings: &Settings,
 ) -> Vec<Role> {
     let exists = |name: &String| containers.clone().any(|container| container.name == *name);
-    let role = |container: &Identity| match (&settings.main_containers, &settings.sidecars) {
+    let role = |container: &Identity| match (
+        &settings.values.main_containers,
+        &settings.values.sidecars,
+    ) {
         (Some(Given { value: Some(mains), source }), _) if mains.iter().all(exists) => {
             if mains.contains(&container.name) {
                 Role::NamedMain(*source)
@@ -134,9 +137,9 @@ pub(crate) fn unknown_names(
         };
         Problem::with(key, format!("{cause}{effect}"))
     };
-    let mains = (listed(&settings.main_containers).filter(is_missing))
+    let mains = (listed(&settings.values.main_containers).filter(is_missing))
         .map(|name| problem("main-containers", name, "; no container is treated as a sidecar"));
-    let sidecars = (listed(&settings.sidecars).filter(is_missing).filter(is_expected))
+    let sidecars = (listed(&settings.values.sidecars).filter(is_missing).filter(is_expected))
         .map(|name| problem("sidecars", name, ""));
     let stops = (settings.stops.iter().filter(|(_, stop)| !stop.source.is_inherited()))
         .map(|(name, _)| name)

@@ -2,33 +2,25 @@
 
 use std::fmt;
 
-use serde::Serialize;
-
 use crate::{
-    Problem, Settings, Source, keys,
+    Problem, Settings, Source,
+    codes::codes,
+    keys,
     model::{Meta, Pod, Restart},
     problem::{hint, quoted},
 };
 
-/// What lastcall does in a namespace that has opted in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    /// Act.
-    Enforce,
-    /// Only say what would be done.
-    Audit,
+codes! {
+    /// What lastcall does in a namespace that has opted in.
+    Mode -> &'static str {
+        /// Act.
+        Enforce = "enforce",
+        /// Only say what would be done.
+        Audit = "audit",
+    }
 }
 
 impl Mode {
-    /// `enforce` or `audit`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Enforce => "enforce",
-            Self::Audit => "audit",
-        }
-    }
-
     pub(crate) fn from_label(value: &str) -> Option<Self> {
         match value.to_ascii_lowercase().as_str() {
             "true" => Some(Self::Enforce),

@@ -75,7 +75,7 @@ pub fn measure(report: &mut Report) {
     let ways = Way::ALL.into_iter().cycle().take(Way::ALL.len() * scaled(29));
     let timings: Vec<(Way, Timing)> = thread::scope(|scope| {
         let (plain, enabled, completions) = (&plain, &enabled, &completions);
-        let start = |(turn, way)| {
+        let start = |(turn, way): (u32, Way)| {
             thread::sleep((began + GAP * turn).saturating_duration_since(Instant::now()));
             let namespace = if way.is_lastcalls() { enabled } else { plain };
             scope.spawn(move || (way, run(namespace, &format!("job-{turn}"), way, completions)))
@@ -194,7 +194,7 @@ impl Completions {
         thread::spawn(move || {
             for line in events.lines().map_while(Result::ok) {
                 let now = Instant::now();
-                let event: Value = serde_json::from_str(&line).unwrap_or_default();
+                let event: Value = serde_json::from_str(&line).expect("a watch sends JSON");
                 if event["object"].condition("Complete").is_some() {
                     let mut notes = notes.lock().expect("no holder panics");
                     notes.entry(event["object"].name().to_owned()).or_insert(now);

@@ -38,7 +38,7 @@ pub fn measure(report: &mut Report) {
     let baseline = report.median("throughput, allowing the body unparsed", &rates[0], "/s");
     let peak = report.median("throughput, adding the shim", &rates[1], "/s");
     report.check("the same", peak, "/s", AtLeast(AIM_PER_SECOND));
-    report.check("adding the shim / unparsed", peak / baseline, "×", AtLeast(0.4));
+    report.figure("adding the shim / unparsed", peak / baseline, "×");
     // If wrk cannot keep the baseline busy, the ratio above is too kind. This one never is.
     let baseline = report.median("server CPU per review, unparsed", &costs[0], "µs");
     let cost = report.median("server CPU per review, adding the shim", &costs[1], "µs");

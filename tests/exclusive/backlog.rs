@@ -43,7 +43,7 @@ fn a_first_install_releases_stuck_jobs_at_the_set_pace_and_removes_finished_ones
     ns.wait_gone("job", "finished");
     until("its pod to be gone", || ns.pods_of("finished").is_empty());
 
-    let releases = first_status_writes(&audit, &ns);
+    let releases = first_writes(&audit, &ns);
     assert_eq!(releases.len(), stuck.len());
     let took = releases[stuck.len() - 1].duration_since(releases[0]).as_secs_f64();
     let pace = 60.0 * (stuck.len() - 1) as f64 / took;
@@ -52,12 +52,12 @@ fn a_first_install_releases_stuck_jobs_at_the_set_pace_and_removes_finished_ones
     assert!(pace < 1.25 * f64::from(PER_MINUTE), "{releases:?}");
 }
 
-/// When lastcall first changed the status of each Job or pod, in order.
-fn first_status_writes(audit: &AuditLog, ns: &Namespace) -> Vec<Timestamp> {
+/// When lastcall first changed each Job or pod, in order.
+fn first_writes(audit: &AuditLog, ns: &Namespace) -> Vec<Timestamp> {
     let mut seen = std::collections::HashSet::new();
     let writes = audit.writes_in(ns);
     let firsts = writes.iter().filter(|write| {
-        write["objectRef"]["subresource"] == "status"
+        write["verb"] == "patch"
             && write["responseStatus"]["code"] == 200
             && seen.insert(write.text("/objectRef/name").to_owned())
     });

@@ -1,7 +1,4 @@
-//! The promises of draining that are about seconds, and so need a quiet cluster.
-//! `--nocapture` shows the times.
-
-use std::time::Instant;
+//! The promises of draining that rest on the arrival window, and so need a quiet cluster.
 
 use lastcall_tests::{
     Install, Manifest, Namespace, Object, Value,
@@ -37,9 +34,7 @@ fn a_drain_hook_outlives_its_process_only_with_lastcall() {
         ns.ready_pod("");
     }
 
-    let deleted = Instant::now();
     assert_eq!(with.drain(), ["worker quit", "worker drained", "peer stopped"]);
-    println!("the pod was gone after {:.1?}", deleted.elapsed());
 
     let mut journal = without.drain();
     journal.sort();
@@ -103,31 +98,21 @@ fn eleven_different_containers_all_drain_before_any_is_stopped() {
 }
 
 #[test]
-fn a_crash_outside_a_drain_restarts_as_fast_as_without_lastcall() {
+fn a_crash_outside_a_drain_waits_for_no_hook_and_no_peer() {
     let _quiet = Install::take();
-    let namespaces = [Namespace::enabled("crash"), Namespace::plain("crash")];
-    let crashes_once = format!(
-        "{}; [ ! -e /host/crashed ] || exec sleep 3600
-         until [ -e /host/go ]; do sleep 0.2; done; {}; exit 1",
-        stamp("started"),
-        stamp("crashed"),
-    );
-    for ns in &namespaces {
-        let flaky = container("flaky", &crashes_once).pre_stop("sleep 3600");
-        ns.create(&ns.draining_pod(ENDLESS, [flaky, server("peer")]));
-    }
-    for ns in &namespaces {
-        ns.ready_pod("");
-    }
+    let ns = Namespace::enabled("crash");
+    let crashes_once =
+        "[ ! -e /host/crashed ] || { echo flaky restarted >>/host/journal; exec sleep 3600; }
+        until [ -e /host/go ]; do sleep 0.2; done; touch /host/crashed; exit 1";
+    let flaky =
+        container("flaky", crashes_once).pre_stop("echo hooked >>/host/journal; sleep 3600");
+    ns.create(&ns.draining_pod(ENDLESS, [flaky, server("peer")]));
+    ns.wait_until_started(&["peer"]);
 
-    namespaces.iter().for_each(|ns| ns.touch("go"));
+    ns.touch("go");
 
-    let [with, without] =
-        namespaces.each_ref().map(|ns| stamped(ns, "started", 1) - stamped(ns, "crashed", 0));
-    println!("restarted after {with:.1}s, and after {without:.1}s without lastcall");
-    for ns in &namespaces {
-        assert_eq!(ns.journal(), ["peer started"], "the peer was disturbed");
-    }
+    let journal = eventually("the restart", || Some(ns.journal()).filter(|lines| lines.len() > 1));
+    assert_eq!(journal, ["peer started", "flaky restarted"]);
 }
 
 #[test]
@@ -151,7 +136,7 @@ fn a_liveness_restart_waits_only_the_arrival_window_and_the_next_drain_is_correc
     ns.touch("sick");
 
     let delay = stamped(&ns, "signalled", 0) - stamped(&ns, "hooked", 0);
-    println!("the restart was held up for {delay:.1}s");
+    assert!((2.0..60.0).contains(&delay), "the restart was held up for {delay:.1}s");
     eventually("the restart", || {
         ns.journal().iter().filter(|line| *line == "probed started").nth(1).map(drop)
     });

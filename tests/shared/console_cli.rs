@@ -89,7 +89,7 @@ fn a_console_that_does_not_exit_by_itself_says_why() {
                 ns.delete("pod", ns.pod_of(&name).name());
                 (125, "will not run again")
             }
-            _ => (128, "executable file not found"),
+            _ => (125, "executable file not found"),
         };
         assert_eq!(console.code(), Some(code));
         assert!(console.printed().contains(said));

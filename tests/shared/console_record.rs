@@ -139,3 +139,15 @@ fn a_console_is_removed_after_its_ttl_unless_a_gitops_tool_would_run_it_again() 
     });
     assert_eq!(ns.events("ConsoleAborted"), [Value::Null; 0]);
 }
+
+#[test]
+fn every_spelling_of_true_makes_a_console() {
+    let ns = Namespace::with_labels("spelling", json!({"lastcall.dev/enabled": "TrUe"}));
+    ns.create(&ns.journaling_job("task").labelled("console", "tRUE"));
+    ns.wait_for_journal("task");
+    assert_eq!(ns.get("job", "task").unwrap().text(CLAIM), ns.pod_of("task").text("/metadata/uid"));
+    ns.lastcall("console list").says(0, &["task", "Running"]);
+
+    let warning = ns.apply(ns.journaling_job("unsure").labelled("console", "yes"));
+    assert!(warning.contains("this is no console"), "{warning}");
+}

@@ -157,3 +157,12 @@ fn the_reference_has_every_field_of_a_catalogue_entry() {
         fields.unwrap().keys().map(String::as_str).collect()
     );
 }
+
+#[test]
+fn the_charts_schema_has_every_key_that_can_be_inherited() {
+    let schema = cluster::read("charts/lastcall/values.schema.json");
+    let schema: Value = serde_json::from_str(&schema).unwrap();
+    let named = schema["properties"]["defaults"]["properties"].as_object().unwrap().keys();
+    let allowed = BTreeSet::from_iter(named.map(String::as_str).chain(["stop."]));
+    assert_eq!(allowed, KEYS.iter().filter(|key| key.is_inherited).map(|key| key.name).collect());
+}

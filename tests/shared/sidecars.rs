@@ -166,7 +166,7 @@ fn a_shimmed_sidecar_that_crashes_does_not_make_the_work_run_again() {
 }
 
 #[test]
-fn the_controller_ends_a_shimmed_pod_that_the_shim_cannot() {
+fn a_shimmed_pod_ends_although_a_container_cannot_start() {
     let ns = Namespace::enabled("backstop");
     let shimmed = |name, containers| {
         job(name, pod_spec(containers))
@@ -180,11 +180,13 @@ fn the_controller_ends_a_shimmed_pod_that_the_shim_cannot() {
     ns.create(&shimmed("no-main", [main.clone().with(start_error), proxy.clone()]));
     ns.create(&shimmed("no-sidecar", [main, proxy.with(no_image)]));
 
-    for (name, result) in [("no-main", "Failed"), ("no-sidecar", "Complete")] {
+    for (name, result, cause) in
+        [("no-main", "Failed", ""), ("no-sidecar", "Complete", "cannot-start")]
+    {
         ns.wait_for_job(name, result);
         let pod = ns.pod_of(name);
         assert!(pod.has_shim());
-        assert_eq!(pod.written("outcome")["action"], "sidecars-stopped");
+        assert_eq!(pod.written("outcome").text("/cause"), cause);
     }
     ns.wait_until_nothing_runs();
     assert_eq!(ns.list("pod", "").len(), 2);

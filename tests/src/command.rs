@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::cluster;
+use crate::paths;
 
 /// `kubectl` with arguments that are split at spaces.
 pub fn kubectl(arguments: &str) -> Cmd {
@@ -22,7 +22,7 @@ pub fn helm(arguments: &str) -> Cmd {
 
 /// `dist/lastcall` with arguments that are split at spaces.
 pub fn lastcall(arguments: &str) -> Cmd {
-    Cmd::new(cluster::repository().join("dist/lastcall")).args(arguments)
+    Cmd::new(paths::repository().join("dist/lastcall")).args(arguments)
 }
 
 /// A program to run in the root of the repository, against the test cluster.
@@ -45,8 +45,8 @@ impl Cmd {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
         let mut command = Command::new(program);
         command
-            .current_dir(cluster::repository())
-            .env("KUBECACHEDIR", cluster::folder().join("kubectl-cache"))
+            .current_dir(paths::repository())
+            .env("KUBECACHEDIR", paths::folder().join("kubectl-cache"))
             .stdin(Stdio::null());
         Self(command)
     }

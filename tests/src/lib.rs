@@ -27,6 +27,7 @@ pub mod manifest;
 pub mod markdown;
 mod namespace;
 mod object;
+mod paths;
 mod release;
 pub mod stuck;
 mod terminal;

@@ -200,7 +200,7 @@ impl Namespace {
 impl Drop for Namespace {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            diagnostics::print(self);
+            diagnostics::print(&self.name);
         }
         // Pods are deleted at once, so that long grace periods do not burden the tests that follow.
         let now = json!({"gracePeriodSeconds": 1});

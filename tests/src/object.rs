@@ -13,7 +13,7 @@ pub trait Object {
     fn named(&self, pointer: &str, name: &str) -> &Value;
     /// The condition of this type, if it is true.
     fn condition(&self, kind: &str) -> Option<&Value>;
-    /// The JSON in one of lastcall's own annotations: `plan` or `outcome`.
+    /// The JSON in one of lastcall's own annotations: `plan` or `outcome`. Null if there is none.
     fn written(&self, key: &str) -> Value;
 
     /// The object's name.
@@ -77,7 +77,9 @@ impl Object for Value {
     }
 
     fn written(&self, key: &str) -> Value {
-        let annotation = self.text(&format!("/metadata/annotations/lastcall.dev~1{key}"));
-        serde_json::from_str(annotation).unwrap_or_default()
+        let annotation = self["metadata"]["annotations"][format!("lastcall.dev/{key}")].as_str();
+        annotation.map_or(Value::Null, |text| {
+            serde_json::from_str(text).unwrap_or_else(|error| panic!("{key} is {text:?}: {error}"))
+        })
     }
 }

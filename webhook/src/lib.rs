@@ -2,14 +2,16 @@
 //!
 //! [`admit`] is pure: an object and the settings it inherits give an [`admit::Answer`], whose patch
 //! is a few targeted operations on the JSON that the API server sent. [`server`] carries answers
-//! over HTTPS, and [`Surroundings`] supplies inherited settings from memory.
+//! over HTTPS, and [`Cache`] supplies inherited settings from memory.
 
 pub mod admit;
+mod cache;
+mod compat;
 mod metrics;
 pub mod patch;
 mod review;
 pub mod server;
-mod surroundings;
 
+pub use cache::Cache;
+pub use compat::*;
 pub use metrics::Metrics;
-pub use surroundings::Surroundings;

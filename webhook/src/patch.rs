@@ -1,21 +1,20 @@
 //! JSON Patch operations, written so that each applies to the object it was made for.
 
-use lastcall_policy::{model::Map, pointer::step};
+use lastcall_documents::pointer::step;
+use lastcall_policy::model::Map;
 use serde::Serialize;
+use serde_json::{Value, json};
 
-/// Room for the patch that adds the shim to a usual pod.
-const USUAL_BYTES: usize = 2 << 10;
-
-/// A JSON Patch, kept in its serialized form.
+/// A JSON Patch.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Patch(Vec<u8>);
+pub struct Patch(Vec<Operation>);
 
-#[derive(Serialize)]
-struct Operation<'a, T> {
-    op: &'static str,
-    path: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<T>,
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+enum Operation {
+    Add { path: String, value: Value },
+    Remove { path: String },
+    Move { from: String, path: String },
 }
 
 impl Patch {
@@ -26,36 +25,22 @@ impl Patch {
 
     /// The patch as a JSON array.
     pub fn to_json(&self) -> Vec<u8> {
-        [b"[", self.0.as_slice(), b"]"].concat()
-    }
-
-    fn push(&mut self, op: &'static str, path: &str, value: Option<impl Serialize>) {
-        self.write(&Operation { op, path, value });
-    }
-
-    fn write(&mut self, operation: &impl Serialize) {
-        if self.is_empty() {
-            self.0.reserve(USUAL_BYTES);
-        } else {
-            self.0.push(b',');
-        }
-        // Writing to memory fails only for maps whose keys are not text, and there are none here.
-        let _infallible = serde_json::to_writer(&mut self.0, operation);
+        serde_json::to_vec(&self.0).unwrap_or_default()
     }
 
     /// Sets a field whose parent exists, whether or not the field does.
     pub(crate) fn set(&mut self, path: &str, value: impl Serialize) {
-        self.push("add", path, Some(value));
+        self.0.push(Operation::Add { path: path.to_owned(), value: json!(value) });
     }
 
     /// Removes something that exists.
     pub(crate) fn remove(&mut self, path: &str) {
-        self.push("remove", path, None::<()>);
+        self.0.push(Operation::Remove { path: path.to_owned() });
     }
 
     /// Moves something that exists.
     pub(crate) fn relocate(&mut self, from: &str, path: &str) {
-        self.write(&serde_json::json!({"op": "move", "from": from, "path": path}));
+        self.0.push(Operation::Move { from: from.to_owned(), path: path.to_owned() });
     }
 
     /// Adds to the end of a list that has `length` items, and may be missing if it has none.

@@ -13,30 +13,32 @@ use lastcall_policy::keys;
 use serde_json::Value;
 
 use super::{Cluster, explained, say, state::Console};
+use crate::release::Search;
 
 /// Has the API server admit `job` without storing it, and returns the name that it chose.
 pub(super) async fn rehearse(cluster: &Cluster, job: &Value) -> anyhow::Result<String> {
     let (admitted, warnings) = post(cluster, job, true).await.map_err(explained)?;
-    if !Console::new(admitted.clone(), &[]).is_guarded() {
-        let cause = why_unguarded(cluster, &warnings).await;
+    if !Console::new(admitted.clone(), &[], &cluster.config).is_guarded() {
+        let cause = why_unguarded(cluster, &admitted).await;
         bail!("a console could run more than once here, so none was opened: {cause}");
     }
     (warnings.iter()).for_each(|warning| say(&format!("warning: {warning}")));
     Ok(admitted.name_any())
 }
 
-async fn why_unguarded(cluster: &Cluster, warnings: &[String]) -> String {
+async fn why_unguarded(cluster: &Cluster, admitted: &Job) -> String {
     let (name, key) = (cluster.namespace(), keys::ENABLED);
     let enable = format!("`kubectl label namespace {name} {key}=true --overwrite`");
-    let warned = |text: &str| warnings.iter().any(|warning| warning.contains(text));
-    if warned("duties.consoles") {
+    // The webhook has acted on it, and yet has not gated it.
+    if admitted.labels().contains_key(keys::MANAGED) {
         return "lastcall is installed with duties.consoles=false".to_owned();
     }
     // Most users may not read their namespace. It only sharpens the message.
     let namespace = Api::<Namespace>::all(cluster.client.clone()).get(name).await;
     let label = namespace.map(|ns| ns.labels().get(key).map(|value| value.to_lowercase()));
     let is_enabled = label.as_ref().ok().map(|l| l.as_deref() == Some("true"));
-    let is_audited = warned("audit:") || label.is_ok_and(|l| l.as_deref() == Some("audit"));
+    let is_all_audited = Search::run(&cluster.client).await.is_ok_and(|search| search.config.audit);
+    let is_audited = is_all_audited || label.is_ok_and(|l| l.as_deref() == Some("audit"));
     match (is_audited, is_enabled) {
         (true, Some(true)) => "lastcall is installed with audit=true".to_owned(),
         (true, _) => format!("namespace {name} is in audit mode. Enable it with {enable}"),

@@ -1,8 +1,11 @@
 //! The chosen namespace of the chosen cluster.
 
+use std::sync::Arc;
+
 use anyhow::{Context, anyhow, ensure};
-use k8s_openapi::api::batch::v1::Job;
-use kube::{Api, Client};
+use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
+use kube::{Api, Client, api::ListParams, core::Selector};
+use lastcall_policy::Config;
 
 use super::state::Console;
 use crate::{advice, connection::Connection, terminal::shell_word};
@@ -12,6 +15,8 @@ pub(super) struct Cluster {
     pub(super) client: Client,
     /// The flags that choose them again, for commands that the user is told to run.
     pub(super) flags: String,
+    /// The default one: the user may not be allowed to read the install's.
+    pub(super) config: Arc<Config>,
 }
 
 impl Cluster {
@@ -26,7 +31,7 @@ impl Cluster {
         ];
         let flags = (flags.iter())
             .filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(value.as_ref()?))));
-        Ok(Self { flags: flags.collect::<Vec<_>>().join(" "), client })
+        Ok(Self { flags: flags.collect::<Vec<_>>().join(" "), client, config: Arc::default() })
     }
 
     pub(super) fn namespace(&self) -> &str {
@@ -45,6 +50,14 @@ impl Cluster {
         format!("lastcall console {words} {}", self.flags)
     }
 
+    /// Looks up the pod of `job`.
+    pub(super) async fn with_pod(&self, job: Job) -> kube::Result<Console> {
+        let selector = job.spec.as_ref().and_then(|spec| spec.selector.clone());
+        let selector = Selector::try_from(selector.unwrap_or_default()).unwrap_or_default();
+        let pods = self.api::<Pod>().list(&ListParams::default().labels_from(&selector)).await?;
+        Ok(Console::new(job, &pods.items, &self.config))
+    }
+
     /// The console that the user named.
     pub(super) async fn console(&self, name: &str) -> anyhow::Result<Console> {
         let job = self.api::<Job>().get_opt(name).await.map_err(explained)?;
@@ -52,7 +65,7 @@ impl Cluster {
             let (namespace, list) = (self.namespace(), self.command("list"));
             format!("there is no console {name} in namespace {namespace}; see `{list}`")
         })?;
-        let console = Console::read(self, job).await.map_err(explained)?;
+        let console = self.with_pod(job).await.map_err(explained)?;
         ensure!(
             console.is_labelled(),
             "job/{name} is not a console: it lacks the label lastcall.dev/console=true"

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::{
     Cluster, say,
-    state::{Console, End},
+    state::{Console, Ending},
     stop,
     tty::{self, Signals},
     watcher::Watcher,
@@ -72,20 +72,20 @@ impl<'a> Follower<'a> {
     }
 }
 
-fn report(name: &str, end: End) -> u8 {
+fn report(name: &str, end: Ending) -> u8 {
     match end {
-        End::Exited(code, remark) => {
-            if let Some(remark) = remark {
-                say(&format!("{name} ended with {remark}"));
+        Ending::Exited(code, is_out_of_memory) => {
+            if is_out_of_memory {
+                say(&format!("{name} ended with OOMKilled"));
             }
             // Windows has codes above 255, and none of them may read as success.
             u8::try_from(code).unwrap_or(1)
         }
-        End::TimedOut => {
+        Ending::TimedOut => {
             say(&format!("{name} timed out; --timeout gives a console longer"));
             TIMED_OUT
         }
-        End::Aborted(why) => {
+        Ending::Aborted(why) => {
             say(&format!("{name} did not finish, and will not run again: {why}"));
             ABORTED
         }

@@ -7,7 +7,7 @@ use lastcall_policy::{duration, keys};
 
 use super::{
     Cluster, explained, say,
-    state::{Console, End, State},
+    state::{Console, Ending, State},
 };
 use crate::terminal::{self, shell_word};
 
@@ -25,7 +25,7 @@ pub(super) async fn run(cluster: &Cluster, everywhere: bool) -> anyhow::Result<(
     let (jobs, pods) =
         tokio::try_join!(jobs.list(&labelled), pods.list(&labelled)).map_err(explained)?;
     let mut consoles: Vec<_> = (jobs.into_iter())
-        .map(|job| Console::new(job, &pods.items))
+        .map(|job| Console::new(job, &pods.items, &cluster.config))
         .filter(Console::is_labelled)
         .collect();
     consoles.sort_by_key(|console| console.job.creation_timestamp());
@@ -48,14 +48,14 @@ pub(super) async fn run(cluster: &Cluster, everywhere: bool) -> anyhow::Result<(
 }
 
 fn row(console: &Console) -> [String; 7] {
-    let status = match console.state() {
+    let status = match console.state {
         // It was created while lastcall was not looking, so nothing on it can be trusted.
         _ if !console.is_guarded() => "Unguarded".to_owned(),
         State::Waiting(_) => "Waiting".to_owned(),
         State::Running => "Running".to_owned(),
-        State::Over(End::Exited(code, _)) => format!("Exited({code})"),
-        State::Over(End::TimedOut) => "TimedOut".to_owned(),
-        State::Over(End::Aborted(_)) => "Aborted".to_owned(),
+        State::Over(Ending::Exited(code, _)) => format!("Exited({code})"),
+        State::Over(Ending::TimedOut) => "TimedOut".to_owned(),
+        State::Over(Ending::Aborted(_)) => "Aborted".to_owned(),
     };
     let user = (console.annotation(keys::CONSOLE_USER)).filter(|_| console.is_guarded());
     let created = console.job.creation_timestamp().map(|time| time.0);

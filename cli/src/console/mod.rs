@@ -77,7 +77,7 @@ enum Action {
 
 /// Takes a name as kubectl prints it too.
 fn name(text: &str) -> Result<String, String> {
-    name_of("job", text)
+    name_of(lastcall_workloads::Kind::Job, text)
 }
 
 /// Runs `lastcall console`.

@@ -9,20 +9,19 @@ use super::{
     Cluster, admission,
     follow::Follower,
     job::{self, Built, Wish},
-    say,
-    source::{self, Source},
+    say, source,
     state::Console,
     tty,
 };
-use crate::terminal;
+use crate::{names::Named, terminal};
 
 /// What to open.
 #[derive(Default, PartialEq, clap::Args)]
 #[group(skip)]
 pub struct Args {
     /// The Deployment, StatefulSet or CronJob whose image, environment and volumes to use
-    #[arg(long, value_name = "KIND/NAME", required_unless_present = "image")]
-    from: Option<Source>,
+    #[arg(long, value_name = "KIND/NAME", required_unless_present = "image", value_parser = source::parse)]
+    from: Option<Named>,
     /// The image to run, alone or in place of the one in --from
     #[arg(long, value_parser = not_blank)]
     image: Option<String>,
@@ -87,7 +86,7 @@ pub(super) async fn run(cluster: &Cluster, args: Args) -> anyhow::Result<ExitCod
         tty: args.tty.unwrap_or_else(tty::is_present),
     };
     let source = match &args.from {
-        Some(source) => Some(source.fetch(cluster).await?),
+        Some(source) => Some(source::fetch(source, cluster).await?),
         None => None,
     };
     let magnets = source::magnets(cluster).await?;
@@ -114,5 +113,5 @@ pub(super) async fn run(cluster: &Cluster, args: Args) -> anyhow::Result<ExitCod
     let timeout = Duration::from_secs(seconds.unwrap_or_default().unsigned_abs());
     let timeout = duration::show(timeout);
     say(&format!("opened {name}, which ends in {timeout} at the latest"));
-    Ok(follower.run(Console::new(job, &[])).await)
+    Ok(follower.run(Console::new(job, &[], &cluster.config)).await)
 }

@@ -3,6 +3,7 @@
 use anyhow::{anyhow, bail};
 use k8s_openapi::api::batch::v1::Job;
 use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use lastcall_policy::keys;
 use serde_json::json;
 
 use super::{Cluster, explained, state::State};
@@ -19,9 +20,9 @@ pub(super) async fn run(cluster: &Cluster, name: &str) -> anyhow::Result<String>
     for _ in 0..ATTEMPTS {
         let console = cluster.console(name).await?;
         let seen = &console.job.metadata;
-        let written = if matches!(console.state(), State::Over(_)) {
+        let written = if matches!(console.state, State::Over(_)) {
             return Ok(format!("{name} has already ended"));
-        } else if console.is_claimed() {
+        } else if console.annotation(keys::CONSOLE_POD).is_some() {
             let patch = json!({"metadata": {"uid": seen.uid}, "spec": {"suspend": true}});
             let patched = (jobs.patch(name, &PatchParams::default(), &Patch::Merge(patch))).await;
             patched.map(|_| format!("stopped {name}"))

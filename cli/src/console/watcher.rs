@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::{
     Cluster, explained, say,
     session::{Closed, Session},
-    state::{Console, End, State, cause},
+    state::{Console, Ending, State},
 };
 
 const BRISK: Duration = Duration::from_millis(200);
@@ -27,7 +27,7 @@ impl Watcher<'_> {
     pub(super) async fn wait_for_start(&self, mut console: Console) -> anyhow::Result<Console> {
         let began = Instant::now();
         let mut said = HashSet::new();
-        while let State::Waiting(obstacle) = console.state() {
+        while let State::Waiting(obstacle) = &console.state {
             // A start that goes well needs no commentary.
             if began.elapsed() > LEISURELY {
                 let obstacle = format!("waiting for {obstacle}");
@@ -54,11 +54,12 @@ impl Watcher<'_> {
         let mut kinds = HashSet::new();
         let mut events = events.items;
         events.retain(|event| kinds.insert(event.reason.clone()));
-        events.pop().map(|e| cause(&e.reason, &e.message))
+        let Event { reason, message, .. } = events.pop()?;
+        Some(format!("{}: {}", reason?, message?.trim()))
     }
 
-    pub(super) async fn see_out(&self, console: Console) -> anyhow::Result<End> {
-        if let (false, State::Over(end)) = (console.has_output(), console.state()) {
+    pub(super) async fn see_out(&self, console: Console) -> anyhow::Result<Ending> {
+        if let (false, State::Over(end)) = (console.has_output(), console.state.clone()) {
             return Ok(end);
         }
         let mut session = Session::new(self.cluster, &console);
@@ -74,7 +75,7 @@ impl Watcher<'_> {
         };
         let end = timeout(wait, self.end(&console, BRISK)).await;
         let end = end.ok().with_context(|| format!("lost the connection: {why}"))??;
-        if matches!(end, End::Exited(..)) {
+        if matches!(end, Ending::Exited(..)) {
             session.finish().await?;
         }
         Ok(end)
@@ -82,10 +83,10 @@ impl Watcher<'_> {
 
     /// Returns once a console that did not exit by itself can have no more to say. The stream from a
     /// node that has died never ends.
-    async fn cut_short(&self, console: &Console) -> End {
+    async fn cut_short(&self, console: &Console) -> Ending {
         loop {
             match self.end(console, LEISURELY).await {
-                Ok(End::Exited(..)) => std::future::pending().await,
+                Ok(Ending::Exited(..)) => std::future::pending().await,
                 Ok(end) => {
                     sleep(console.template().grace_period() + LEISURELY).await;
                     return end;
@@ -95,10 +96,10 @@ impl Watcher<'_> {
         }
     }
 
-    async fn end(&self, console: &Console, pause: Duration) -> anyhow::Result<End> {
+    async fn end(&self, console: &Console, pause: Duration) -> anyhow::Result<Ending> {
         loop {
             sleep(pause).await;
-            if let State::Over(end) = self.again(console).await?.state() {
+            if let State::Over(end) = self.again(console).await?.state {
                 return Ok(end);
             }
         }
@@ -107,8 +108,8 @@ impl Watcher<'_> {
     /// The console as it is now.
     async fn again(&self, console: &Console) -> anyhow::Result<Console> {
         let read = async || match self.cluster.api::<Job>().get_opt(console.name()).await? {
-            Some(job) if job.uid() == console.job.uid() => Console::read(self.cluster, job).await,
-            _ => Ok(console.deleted()),
+            Some(job) if job.uid() == console.job.uid() => self.cluster.with_pod(job).await,
+            _ => Ok(console.deleted(&self.cluster.config)),
         };
         let deadline = Instant::now() + PATIENCE;
         loop {

@@ -19,20 +19,19 @@ pub fn of(
     config: &Config,
 ) -> anyhow::Result<Vec<Change>> {
     let mut changes = Vec::new();
+    let [above_job, above_pod] = workload.inherited(inherited);
     if let Some((at, job)) = &workload.job {
-        let above = workload.settings_above_job().over(inherited);
         let mut admission = Admission::of(workload, at);
-        admission.apply(&admit::job(as_created(job, at), &above, config))?;
+        admission.apply(&admit::job(as_created(job, at), &above_job, config))?;
         if config.duties.consoles && is_console(&job.metadata) {
             let job = Job::deserialize(&admission.after)?;
             admission.apply(&admit::console::create(&job, "USER", &config.consoles))?;
         }
         changes.extend(admission.change("Job")?);
     }
-    let above = workload.settings_above_pod().over(inherited);
     let limits = Limits::of_job(workload.restart_limit);
     let mut admission = Admission::of(workload, &workload.pod_at);
-    admission.apply(&admit::pod_within(workload.pod.clone(), &limits, &above, config))?;
+    admission.apply(&admit::pod_within(workload.pod.clone(), &limits, &above_pod, config))?;
     changes.extend(admission.change("Pod")?);
     Ok(changes)
 }

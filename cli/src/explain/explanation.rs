@@ -1,5 +1,6 @@
 //! Asks the policy about a workload, as the webhook and the controller do.
 
+use lastcall_documents::{Fault, Object};
 use lastcall_policy::{
     Config, LeftAlone, Plan, Settings, Source, keys,
     method::{Method, PhaseCause},
@@ -11,9 +12,7 @@ use lastcall_policy::{
 
 use super::{
     effects,
-    fault::Fault,
     lint::{console_conflicts, locate},
-    object::Object,
     report::{Container, Explanation},
     workload::{Holder, Workload},
 };
@@ -24,9 +23,8 @@ pub fn of_workload(workload: &Workload<'_>, inherited: &Settings, config: &Confi
     let mut pod = workload.pod.clone();
     undo::undo(&mut pod.spec);
     let settings = workload.in_force.clone().unwrap_or_else(|| {
-        Settings::read(&pod.metadata, Source::Pod)
-            .over(&workload.settings_above_pod())
-            .over(inherited)
+        let [_, above] = workload.inherited(inherited);
+        Settings::read(&pod.metadata, Source::Pod).over(&above)
     });
     let own = workload.own_settings().over(inherited);
     let mut plan = Plan::in_job(&pod, workload.restart_limit, &settings, config);

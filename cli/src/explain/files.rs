@@ -6,9 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use lastcall_policy::documents::MAX_BYTES;
-
-use super::{fault::Fault, object::Object};
+use lastcall_documents::{Fault, MAX_BYTES, Object};
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 

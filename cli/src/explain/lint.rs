@@ -1,8 +1,9 @@
 //! Points at what is wrong with an object's settings.
 
-use lastcall_policy::{Config, Problem, console, model::Meta, pointer::step, problem::quoted};
+use lastcall_documents::{Fault, Object, pointer::step};
+use lastcall_policy::{Config, Problem, console, model::Meta};
 
-use super::{fault::Fault, object::Object, workload::Workload};
+use super::workload::Workload;
 
 /// Why admission would refuse a console.
 pub fn console_conflicts(workload: &Workload<'_>, config: &Config) -> Vec<Fault> {
@@ -11,13 +12,11 @@ pub fn console_conflicts(workload: &Workload<'_>, config: &Config) -> Vec<Fault>
     else {
         return Vec::new();
     };
-    let fault = |conflict: String| {
-        let field = step(conflict.split(' ').next().unwrap_or_default());
-        let message = format!("this console would be refused: {conflict}");
-        workload.object.fault(&format!("{at}/spec{field}"), message)
+    let fault = |(field, rule): (&str, String)| {
+        let message = format!("this console would be refused: {field} {rule}");
+        workload.object.fault(&format!("{at}/spec{}", step(field)), message)
     };
-    let conflicts = console::conflicts(job, true, &config.consoles);
-    conflicts.into_iter().map(fault).collect()
+    console::broken_rules(job, true, &config.consoles).into_iter().map(fault).collect()
 }
 
 /// Points at the label or annotation that a problem is about.
@@ -26,17 +25,19 @@ pub fn locate<'a>(
     object: &Object,
     metadata: impl Iterator<Item = (String, &'a Meta)>,
 ) -> Fault {
-    let message = problem.to_string();
     let mut candidates = Vec::new();
     for (at, meta) in metadata {
         for (field, map) in [("labels", &meta.labels), ("annotations", &meta.annotations)] {
-            for (key, value) in map.iter().filter(|(key, _)| problem.is_about(key)) {
-                let is_quoted = message.contains(&quoted(value));
-                candidates.push((is_quoted, format!("{at}/{field}{}", step(key))));
-            }
+            let place = |value: &String| {
+                (
+                    problem.value.as_ref() == Some(value),
+                    format!("{at}/{field}{}", step(problem.key())),
+                )
+            };
+            candidates.extend(map.get(problem.key()).map(place));
         }
     }
     // Of equal candidates the last wins, as the innermost setting does.
-    let best = candidates.into_iter().max_by_key(|(is_quoted, _)| *is_quoted);
-    object.fault(&best.map(|(_, at)| at).unwrap_or_default(), message)
+    let best = candidates.into_iter().max_by_key(|(has_the_value, _)| *has_the_value);
+    object.fault(&best.map(|(_, at)| at).unwrap_or_default(), problem)
 }

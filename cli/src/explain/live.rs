@@ -3,31 +3,30 @@
 use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 use kube::Client;
-use lastcall_controller::{api::Kind, facts::Pod, world::Namespace};
-use lastcall_policy::{Settings, model, outcome::Outcome, undo, work_over::restore_images};
+use lastcall_documents::Object;
+use lastcall_policy::{
+    Settings, model, outcome::Outcome, settings::Layers, undo, work_over::restore_images,
+};
+use lastcall_workloads::{Index, Kind, Target, model::Pod};
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{
-    changes, effects, explanation,
-    object::Object,
-    progress,
+    changes, effects, explanation, progress,
     report::Report,
-    target::Target,
     workload::{Holder, Workload},
 };
-use crate::{connection::Connection, finding::Judge, release::Search};
+use crate::{connection::Connection, finding::Judge, names::Named, release::Search};
 
 /// Explains the object.
 pub async fn explain(
-    target: &Target,
+    target: &Named,
     connection: &Connection,
     with_diff: bool,
 ) -> anyhow::Result<Report> {
     let client = connection.client().await?;
     let name = client.default_namespace();
     let search = Search::run(&client).await?;
-    let object = get(&client, target.kind, &target.name).await?.with_context(|| {
+    let object = target.get(&client).await?.with_context(|| {
         let plural = target.kind.plural();
         format!("there is no {target} in the namespace {name}\nSee `kubectl get {plural} -A`, and choose its namespace with -n.")
     })?;
@@ -42,7 +41,7 @@ pub async fn explain(
     let above = inherited(&workload, namespace);
     let patches = with_diff.then(|| changes::of(&workload, &above, config));
     let mut notes = Vec::from_iter(outcome(&workload.meta));
-    let pods = progress::pods(target.kind, &uid, namespace);
+    let pods = progress::pods(&uid, namespace);
     if workload.holder == Holder::Pod {
         let job = workload.meta.controller().and_then(|owner| namespace.jobs.get(&owner.uid));
         workload.restart_limit = job.map(|job| job.restart_limit);
@@ -74,22 +73,23 @@ pub async fn explain(
 }
 
 /// The settings of everything above the object itself.
-fn inherited(workload: &Workload<'_>, namespace: &Namespace) -> Settings {
+fn inherited(workload: &Workload<'_>, namespace: &Index) -> Settings {
     let owner = workload.meta.controller().map_or("", |owner| &owner.uid);
     let of_job = namespace.jobs.get(owner).and_then(|job| namespace.settings_of_job(job));
-    let of_cron_job = namespace.cron_jobs.get(owner).and_then(|it| it.head.settings.as_deref());
-    of_job.unwrap_or_else(|| of_cron_job.cloned().unwrap_or_default().over(&namespace.settings))
+    let cron_job = namespace.cron_jobs.get(owner).and_then(|it| it.head.settings.as_deref());
+    let layers = Layers { cron_job, namespace: Some(&namespace.settings), ..Layers::default() };
+    of_job.unwrap_or_else(|| layers.resolve())
 }
 
 /// Adds what only a real pod shows, which is the sidecars that were injected. Returns notes.
 async fn look_at(
     pod: &Pod,
     workload: &mut Workload<'_>,
-    namespace: &Namespace,
+    namespace: &Index,
     client: &Client,
 ) -> anyhow::Result<Vec<String>> {
     let name = &pod.head.name;
-    let Some(live) = get(client, Kind::Pod, name).await? else {
+    let Some(live) = (Named { kind: Kind::Pod, name: name.to_string() }).get(client).await? else {
         return Ok(Vec::new());
     };
     let mut live = model::Pod::deserialize(&live)?;
@@ -103,14 +103,11 @@ async fn look_at(
         return Ok(notes);
     }
     // The template may have changed since, so the pod is compared with the one that it came from.
-    let maker = (pod.head.owner.as_ref()).and_then(|(kind, uid)| match kind {
-        Kind::Job => Some((*kind, &namespace.jobs.get(uid)?.head.name)),
-        _ => Some((*kind, &namespace.replica_sets.get(uid)?.head.name)),
-    });
-    let Some((kind, maker)) = maker else {
+    let maker = pod.head.owner.as_ref().and_then(|(kind, uid)| namespace.target_of(*kind, uid));
+    let Some(Target { kind, name, .. }) = maker else {
         return Ok(Vec::new());
     };
-    let Some(maker) = get(client, kind, maker).await? else {
+    let Some(maker) = (Named { kind, name }).get(client).await? else {
         return Ok(Vec::new());
     };
     let written = model::Pod::deserialize(&maker["spec"]["template"])?.spec;
@@ -129,12 +126,4 @@ async fn look_at(
 fn outcome(meta: &model::Meta) -> Option<String> {
     let Outcome { action, at, reason, .. } = Outcome::of(meta)?;
     Some(format!("{} on {} at {at:.0}: {reason}", action.reason(), meta.name))
-}
-
-async fn get(client: &Client, kind: Kind, name: &str) -> anyhow::Result<Option<Value>> {
-    let collection = kind.collection(Some(client.default_namespace()));
-    match client.request(collection.get(name, &Default::default())?).await {
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-        result => Ok(Some(result?)),
-    }
 }

@@ -3,15 +3,12 @@
 mod changes;
 mod effects;
 mod explanation;
-mod fault;
 mod files;
 mod lint;
 mod live;
-mod object;
 mod offline;
 mod progress;
 mod report;
-mod target;
 mod text;
 mod values;
 mod workload;
@@ -19,10 +16,11 @@ mod workload;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::ValueHint;
+use lastcall_workloads::Kind;
 
-use self::target::Target;
 use crate::{
     connection::Connection,
+    names::{self, Named},
     output::{self, Format},
     terminal::{self, Paint},
 };
@@ -63,8 +61,12 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         let config = args.config.as_deref().map(values::config).transpose()?;
         offline::explain(&args.filename, &config.unwrap_or_default(), args.diff)
     } else {
-        let target = Target::parse(&args.target).map_err(anyhow::Error::msg)?;
-        live::explain(&target, connection, args.diff).await?
+        live::explain(
+            &target(&args.target.join("/")).map_err(anyhow::Error::msg)?,
+            connection,
+            args.diff,
+        )
+        .await?
     };
     match args.output {
         Format::Text => terminal::print(&text::report(&report, Paint::stdout()))?,
@@ -78,4 +80,13 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
     } else {
         2
     }))
+}
+
+fn target(text: &str) -> Result<Named, String> {
+    let kinds = [Kind::Pod, Kind::Job, Kind::CronJob, Kind::Deployment];
+    let advice = "For a file, use -f. For another kind, pipe `kubectl get KIND NAME -o yaml` into \
+        `lastcall explain -f -`.";
+    let typed = text.split('/').next().unwrap_or_default();
+    names::kind(typed, &kinds).map_err(|cause| format!("{cause}\n{advice}"))?;
+    Named::parse(text, &kinds)
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use lastcall_documents::{Fault, Object};
 use lastcall_policy::{
     Config, Settings,
     model::{Meta, Pod},
@@ -9,9 +10,7 @@ use lastcall_policy::{
 
 use super::{
     changes, explanation,
-    fault::Fault,
     files::Input,
-    object::Object,
     report::{Explanation, Report},
     workload::{Holder, Workload, workflow_engine},
 };

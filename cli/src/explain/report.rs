@@ -1,10 +1,10 @@
 //! What `explain` has to say. These types are its JSON output, which docs/cli.md describes.
 
+use lastcall_documents::{Fault, Object};
 use lastcall_policy::{method::Method, settings::Stated};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{fault::Fault, object::Object};
 use crate::{finding::Finding, hint::Hint};
 
 /// The answer to one run.

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use lastcall_documents::Fault;
 use lastcall_policy::Config;
 use serde_json::Value;
 
-use super::{fault::Fault, files};
+use super::files;
 
 /// The chart's values that say how lastcall is deployed, and not what it does.
 const DEPLOYMENT_VALUES: [&str; 12] = [

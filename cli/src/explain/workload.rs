@@ -1,14 +1,13 @@
 //! Finds the pod templates in an object of any kind.
 
+use lastcall_documents::{Fault, Object, pointer::step};
 use lastcall_policy::{
     LeftAlone, Settings, Source,
     model::{Job, Meta, Pod, Restart},
-    pointer::step,
+    settings::Layers,
     work_over::restore_images,
 };
 use serde_json::Value;
-
-use super::{fault::Fault, object::Object};
 
 /// The API groups that the kinds below are in, or once were.
 const BUILT_IN: [&str; 4] = ["", "batch", "apps", "extensions"];
@@ -111,19 +110,13 @@ impl<'a> Workload<'a> {
         self.job.is_some() && self.object.value.pointer(&pointer).is_none()
     }
 
-    /// The settings that this object passes down to its Job, or would if it were a CronJob.
-    pub fn settings_above_job(&self) -> Settings {
-        match self.holder {
-            Holder::CronJob => Settings::read(&self.meta, Source::CronJob),
-            _ => Settings::default(),
-        }
-    }
-
-    /// The settings that this object passes down to its pods, beside the template's own.
-    pub fn settings_above_pod(&self) -> Settings {
-        let of_job = |(_, job): &(String, Job)| Settings::read(&job.metadata, Source::Job);
-        let job = self.job.as_ref().map(of_job).unwrap_or_default();
-        job.over(&self.settings_above_job())
+    /// The settings that its Job inherits, and those that its pods do.
+    pub fn inherited(&self, above: &Settings) -> [Settings; 2] {
+        let own =
+            (self.holder == Holder::CronJob).then(|| Settings::read(&self.meta, Source::CronJob));
+        let job = self.job.as_ref().map(|(_, job)| Settings::read(&job.metadata, Source::Job));
+        let layers = Layers { cron_job: own.as_ref(), namespace: Some(above), ..Layers::default() };
+        [layers.resolve(), Layers { workload: job.as_ref(), ..layers }.resolve()]
     }
 
     /// The settings of a Deployment or the like, which its pods do not get.

@@ -2,7 +2,7 @@
 
 use std::{process::ExitCode, time::Duration};
 
-use lastcall_controller::{Controller, Health, Home, Metrics};
+use lastcall_controller::{Controller, Health, Metrics, Release};
 use lastcall_policy::duration;
 use prometheus_client::registry::Registry;
 
@@ -45,7 +45,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         owner = args.common.owner(&client) => owner,
         () = &mut stop => return Ok(ExitCode::SUCCESS),
     };
-    let home = Home {
+    let home = Release {
         namespace: client.default_namespace().to_owned(),
         identity: args.identity,
         lease: args.lease,

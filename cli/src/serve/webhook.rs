@@ -6,7 +6,7 @@ use kube::Client;
 use lastcall_certs::{Managed, Serving};
 use lastcall_policy::duration;
 use lastcall_webhook::{
-    Metrics, Surroundings,
+    Cache, Metrics,
     server::{self, Stage, Webhook},
 };
 use prometheus_client::registry::Registry;
@@ -55,7 +55,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     let stop = super::stop_signal()?;
     let client =
         if args.standalone { None } else { Some(connection.client_without_retries().await?) };
-    let surroundings = Arc::new(Surroundings::new(args.common.config()?, client.clone()));
+    let surroundings = Arc::new(Cache::new(args.common.config()?, client.clone()));
     let (serving, mut registry) = (Serving::default(), Registry::default());
     let webhook = Webhook {
         surroundings: surroundings.clone(),

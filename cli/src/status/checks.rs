@@ -1,11 +1,12 @@
 //! The checks on the install that need no request of their own.
 
 use jiff::{SignedDuration, Timestamp};
-use lastcall_controller::{breaker::reset_command, facts, survey::Survey};
+use lastcall_controller::{breaker::reset_command, survey::Survey};
 use lastcall_policy::{
     duration::roughly,
     undo::{PULLER, SHIM},
 };
+use lastcall_workloads::model;
 
 use super::report::State;
 use crate::{
@@ -37,7 +38,7 @@ pub fn shim_image(search: &Search, survey: &Survey) -> (State, String) {
         for pod in namespace.pods.iter().filter(|pod| pod.is_live()) {
             let installer =
                 pod.init_containers.iter().find(|init| [SHIM, PULLER].contains(&init.name()));
-            if let Some(facts::State::Blocked(cause)) = installer.map(|init| &init.state) {
+            if let Some(model::State::Blocked(cause)) = installer.map(|init| &init.state) {
                 blocked.push((&namespace.name, &pod.head.name, cause));
             }
         }

@@ -11,7 +11,7 @@ mod workloads;
 use std::process::ExitCode;
 
 use jiff::Timestamp;
-use lastcall_controller::api::Kind;
+use lastcall_workloads::Kind;
 
 use self::report::Report;
 use crate::{

@@ -3,13 +3,15 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
-use lastcall_controller::{
-    api::Kind,
-    duties::{sidecars, start},
-    facts::{Job, Placement, Pod},
-    world::Namespace,
-};
 use lastcall_policy::{duration::between, roles::Role};
+use lastcall_workloads::{
+    Index, Kind,
+    model::{Job, Placement, Pod},
+    rules::{
+        sidecars::{self, Sidecars},
+        start::StartTimeout,
+    },
+};
 
 use super::report::Stuck;
 use crate::{
@@ -41,11 +43,8 @@ pub fn held(judge: Judge<'_>) -> impl Iterator<Item = Stuck> {
 pub fn blocked(judge: Judge<'_>) -> impl Iterator<Item = Stuck> {
     let namespace = judge.namespace;
     namespace.jobs.iter().filter_map(move |job| {
-        let verdict = start::decide(job, namespace);
-        let start::Verdict::Blocked(start::Blocked { cause: Some(_), .. }) = verdict else {
-            return None;
-        };
-        let mut stuck = Stuck::new(judge.start(job, &verdict), Some(job), namespace);
+        let finding = judge.finding::<StartTimeout>(job).filter(|it| it.since.is_some())?;
+        let mut stuck = Stuck::new(finding, Some(job), namespace);
         let pods = namespace.pods.owned_by(&job.head.uid);
         pods.filter(|pod| pod.is_live()).for_each(|pod| stuck.count(pod));
         stuck.pods.sort();
@@ -55,24 +54,24 @@ pub fn blocked(judge: Judge<'_>) -> impl Iterator<Item = Stuck> {
 
 fn held_pod(pod: &Pod, judge: Judge<'_>) -> Option<Stuck> {
     let namespace = judge.namespace;
-    let verdict = sidecars::decide(pod, namespace);
+    let verdict = sidecars::verdict(pod, namespace);
     let job = (pod.head.owner(Kind::Job)).and_then(|uid| namespace.jobs.get(uid));
     let entry = || {
-        let finding = match job {
-            Some(job) => judge.sidecars(job, &verdict),
-            None => judge.sidecars(pod, &verdict),
-        };
-        Stuck::new(finding, job, namespace)
+        let mut finding = judge.finding::<Sidecars>(pod)?;
+        if let Some(job) = job {
+            (finding.kind, finding.name) = (Kind::Job.name(), job.head.name.to_string());
+        }
+        Some(Stuck::new(finding, job, namespace))
     };
     match &verdict {
         sidecars::Verdict::Held(held) => Some(Stuck {
             held_by: held.sidecars.clone(),
             needs_attention: held.due <= judge.now,
-            ..entry()
+            ..entry()?
         }),
         sidecars::Verdict::Working(working) => {
             let (since, hint) = unknown_sidecars(pod, working, namespace)?;
-            let mut stuck = entry();
+            let mut stuck = entry()?;
             stuck.finding.since = Some(since);
             stuck.finding.next = Some(format!("takes {} for work", listed(working)));
             Some(Stuck {
@@ -88,11 +87,7 @@ fn held_pod(pod: &Pod, judge: Judge<'_>) -> Option<Stuck> {
 }
 
 /// If the `working` mains outlive what looks like the real work: since when, and how to say so.
-fn unknown_sidecars(
-    pod: &Pod,
-    working: &[String],
-    namespace: &Namespace,
-) -> Option<(Timestamp, Hint)> {
+fn unknown_sidecars(pod: &Pod, working: &[String], namespace: &Index) -> Option<(Timestamp, Hint)> {
     let settings = namespace.settings_of_pod(pod)?;
     let mains = pod.roles(&settings).filter(|(_, role)| !role.is_sidecar());
     let mut done = Vec::new();
@@ -111,7 +106,7 @@ fn unknown_sidecars(
 }
 
 impl Stuck {
-    fn new(finding: Finding, job: Option<&Job>, namespace: &Namespace) -> Self {
+    fn new(finding: Finding, job: Option<&Job>, namespace: &Index) -> Self {
         let holds_up = job.and_then(|job| {
             let cron_job = namespace.cron_jobs.get(job.head.owner(Kind::CronJob)?)?;
             let names = (cron_job.head.name.to_string(), job.head.uid.to_string());

@@ -1,6 +1,6 @@
 //! Picks from the verdicts in one namespace those that are worth a line.
 
-use lastcall_controller::duties::deployment;
+use lastcall_workloads::rules::{console::Consoles, deployment::FailedDeployment};
 
 use super::{
     report::{Console, Report},
@@ -23,11 +23,12 @@ fn by_name<T>(items: impl Iterator<Item = T>, finding: fn(&T) -> &Finding) -> Ve
 }
 
 fn failing(judge: Judge<'_>) -> impl Iterator<Item = Finding> {
-    judge.namespace.deployments.iter().filter_map(move |object| {
-        let verdict = deployment::decide(object, judge.namespace, judge.now);
-        matches!(verdict, deployment::Verdict::Failing(_))
-            .then(|| judge.deployment(object, &verdict))
-    })
+    let all = judge
+        .namespace
+        .deployments
+        .iter()
+        .filter_map(move |it| judge.finding::<FailedDeployment>(it));
+    all.filter(|finding| finding.due.is_some())
 }
 
 fn consoles(judge: Judge<'_>) -> impl Iterator<Item = Console> {
@@ -35,7 +36,7 @@ fn consoles(judge: Judge<'_>) -> impl Iterator<Item = Console> {
     open.filter_map(move |job| {
         let console = job.console.as_deref();
         Some(Console {
-            finding: judge.console(job)?,
+            finding: judge.finding::<Consoles>(job)?,
             user: console.map(|console| console.user.to_string()),
             reason: console.map(|console| console.reason.to_string()),
             deadline: console.and_then(|console| console.deadline),

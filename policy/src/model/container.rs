@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Map, Present, Restart};
-use crate::config::PullPolicy;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -96,4 +95,11 @@ pub struct Lifecycle {
     pub pre_stop: Option<Value>,
     pub post_start: Option<Value>,
     pub stop_signal: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub enum PullPolicy {
+    Always,
+    IfNotPresent,
+    Never,
 }

@@ -25,10 +25,12 @@ pub(super) fn problems(
     config: &Config,
 ) -> Vec<Problem> {
     let mut problems = Vec::new();
-    let names_roles =
-        [("sidecars", &settings.sidecars), ("main-containers", &settings.main_containers)]
-            .into_iter()
-            .find_map(|(key, setting)| is_own(setting.as_ref()).then_some(key));
+    let names_roles = [
+        ("sidecars", &settings.values.sidecars),
+        ("main-containers", &settings.values.main_containers),
+    ]
+    .into_iter()
+    .find_map(|(key, setting)| is_own(setting.as_ref()).then_some(key));
     if let Some(key) = names_roles {
         if plan.left_alone == Some(LeftAlone::LongRunning) {
             let cause = "has no effect on a restartPolicy: Always pod without lastcall.dev/drain";
@@ -90,11 +92,11 @@ fn needing_the_shim(plan: &Plan, settings: &Settings) -> Vec<Problem> {
         return Vec::new();
     };
     let mut problems = Vec::new();
-    if is_own(settings.strategy.as_ref()) && settings.strategy() == Strategy::Shim {
+    if is_own(settings.values.strategy.as_ref()) && settings.strategy() == Strategy::Shim {
         let cause = format!("the shim does not fit, since {why}; the controller is used instead");
         problems.push(Problem::with("strategy", cause));
     }
-    if is_own(settings.stop_timeout.as_ref()) {
+    if is_own(settings.values.stop_timeout.as_ref()) {
         let cause =
             format!("only the shim honours it, but {why}; set terminationGracePeriodSeconds");
         problems.push(Problem::with("stop-timeout", cause));
@@ -115,9 +117,12 @@ fn under_native(plan: &Plan, settings: &Settings) -> Vec<Problem> {
         _ => None,
     });
     let has_natives = plan.containers.iter().chain(&plan.natives).any(ContainerPlan::is_native);
-    let timings = [("stop-delay", &settings.stop_delay), ("stop-timeout", &settings.stop_timeout)]
-        .into_iter()
-        .filter(|(_, setting)| has_natives && is_own(setting.as_ref()))
-        .map(|(key, _)| Problem::with(key, "has no effect on a native sidecar"));
+    let timings = [
+        ("stop-delay", &settings.values.stop_delay),
+        ("stop-timeout", &settings.values.stop_timeout),
+    ]
+    .into_iter()
+    .filter(|(_, setting)| has_natives && is_own(setting.as_ref()))
+    .map(|(key, _)| Problem::with(key, "has no effect on a native sidecar"));
     unmoved.chain(timings).collect()
 }

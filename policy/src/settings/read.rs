@@ -1,63 +1,16 @@
 //! Reads one object's labels and annotations into [`Settings`].
 
-use super::{Given, Settings, Source, Stated, values};
+use super::{
+    Settings,
+    source::{Given, Source, Stated},
+    table::{DEPLOYMENT, KEYS, Key, STOP},
+    values,
+};
 use crate::{
-    Problem, duration,
     keys::{PREFIX, WRITTEN},
     model::{Map, Meta},
-    problem::{nearest, quoted},
+    problem::{Problem, nearest, quoted},
 };
-
-/// A key that users write.
-#[derive(Debug)]
-pub struct Key {
-    /// Its name after the prefix. `stop.` is followed by a container's name.
-    pub name: &'static str,
-    /// Whether it is a label rather than an annotation.
-    pub is_label: bool,
-    /// Whether the namespace and the chart can give a default.
-    pub is_inherited: bool,
-    on: &'static [Source],
-}
-
-const ANYWHERE: &[Source] =
-    &[Source::Pod, Source::Job, Source::CronJob, Source::Deployment, Source::Workload];
-const POD_OR_JOB: &[Source] = &[Source::Pod, Source::Job, Source::CronJob];
-const DEPLOYMENT: &[Source] = &[Source::Deployment];
-const STOP: &str = "stop.";
-
-const fn label(name: &'static str, on: &'static [Source]) -> Key {
-    Key { name, is_label: true, is_inherited: false, on }
-}
-
-const fn annotation(name: &'static str, on: &'static [Source]) -> Key {
-    Key { name, is_label: false, is_inherited: false, on }
-}
-
-const fn inherited(name: &'static str, on: &'static [Source]) -> Key {
-    Key { name, is_label: false, is_inherited: true, on }
-}
-
-/// Every key that users write.
-pub const KEYS: [Key; 17] = [
-    label("enabled", ANYWHERE),
-    inherited("sidecars", POD_OR_JOB),
-    annotation("main-containers", POD_OR_JOB),
-    inherited("strategy", POD_OR_JOB),
-    inherited(STOP, POD_OR_JOB),
-    inherited("stop-delay", POD_OR_JOB),
-    inherited("stop-timeout", POD_OR_JOB),
-    annotation("drain", POD_OR_JOB),
-    inherited("start-timeout", POD_OR_JOB),
-    inherited("schedule-timeout", POD_OR_JOB),
-    inherited("job-timeout", POD_OR_JOB),
-    inherited("ttl-after-finished", POD_OR_JOB),
-    label("cleanup", DEPLOYMENT),
-    inherited("max-restarts", DEPLOYMENT),
-    inherited("failed-for", DEPLOYMENT),
-    label("console", &[Source::Pod, Source::Job]),
-    annotation("reason", POD_OR_JOB),
-];
 
 impl Key {
     fn named(name: &str) -> Option<&'static Self> {
@@ -90,7 +43,9 @@ impl Settings {
             settings.stated.push(Stated { key: name.to_owned(), value: text.to_owned(), source });
             if let Err(cause) = settings.set(name, Some(text), source) {
                 let cause = format!("{} on {source} {cause}", quoted(text));
-                settings.problems.push(Problem::with(name, cause));
+                let mut problem = Problem::with(name, cause);
+                problem.value = Some(text.to_owned());
+                settings.problems.push(problem);
             }
         }
         settings
@@ -121,7 +76,7 @@ impl Settings {
             Some(_) => return Some(name),
             None => misspelt(name),
         };
-        self.problems.push(Problem::new(format!("{} on {source} {cause}", quoted(key))));
+        self.problems.push(Problem::new(key, format!("{} on {source} {cause}", quoted(key))));
         if let Some(meant) = meant.filter(|meant| meant.applies_to(source)) {
             // A misplaced `enabled: "true"` is no reason to opt out.
             if meant.name != "enabled" || values::flag(text) != Ok(true) {
@@ -133,55 +88,20 @@ impl Settings {
 
     /// Stores `text` under `name`. With no text, or a wrong one, stores that the value is wrong.
     fn set(&mut self, name: &str, text: Option<&str>, source: Source) -> Result<(), String> {
-        let value = Value { text, source };
-        match name {
-            "enabled" => {
-                let enabled = text.map_or(Ok(false), values::flag);
-                self.opted_out = (enabled != Ok(true)).then_some(source);
-                enabled.map(drop)
-            }
-            "sidecars" => value.put(&mut self.sidecars, values::names),
-            "main-containers" => value.put(&mut self.main_containers, values::some_names),
-            "strategy" => value.put(&mut self.strategy, values::strategy),
-            "stop-delay" => value.put(&mut self.stop_delay, duration::parse),
-            "stop-timeout" => value.put(&mut self.stop_timeout, duration::parse),
-            "drain" => value.put(&mut self.drain, values::flag),
-            "start-timeout" => value.put(&mut self.start_timeout, values::timeout),
-            "schedule-timeout" => value.put(&mut self.schedule_timeout, values::timeout),
-            "job-timeout" => value.put(&mut self.job_timeout, values::timeout),
-            "ttl-after-finished" => value.put(&mut self.ttl_after_finished, values::ttl),
-            "cleanup" => value.put(&mut self.cleanup, values::cleanup),
-            "max-restarts" => value.put(&mut self.max_restarts, values::count),
-            "failed-for" => value.put(&mut self.failed_for, duration::parse_positive),
-            "console" => value.put(&mut None, crate::console::label_value),
-            _ => {
-                let container = name.strip_prefix(STOP).filter(|name| !name.is_empty());
-                let Some(container) = container else {
-                    return Ok(());
-                };
-                let mut stop = None;
-                let result = value.put(&mut stop, values::stop);
-                self.stops.extend(stop.map(|stop| (container.to_lowercase(), stop)));
-                result
-            }
+        if name == "enabled" {
+            let enabled = text.map_or(Ok(false), values::flag);
+            self.opted_out = (enabled != Ok(true)).then_some(source);
+            return enabled.map(drop);
         }
-    }
-}
-
-struct Value<'a> {
-    text: Option<&'a str>,
-    source: Source,
-}
-
-impl Value<'_> {
-    fn put<T>(
-        &self,
-        slot: &mut Option<Given<T>>,
-        parse: fn(&str) -> Result<T, String>,
-    ) -> Result<(), String> {
-        let given = slot.insert(Given { value: None, source: self.source });
-        given.value = self.text.map(parse).transpose()?;
-        Ok(())
+        let Some(container) = name.strip_prefix(STOP).filter(|name| !name.is_empty()) else {
+            return self.values.set(name, text, source);
+        };
+        let stop = text.map(values::stop).transpose();
+        self.stops.insert(
+            container.to_lowercase(),
+            Given { value: stop.clone().unwrap_or(None), source },
+        );
+        stop.map(drop)
     }
 }
 

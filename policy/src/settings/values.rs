@@ -64,6 +64,10 @@ pub(super) fn flag(text: &str) -> Result<bool, String> {
     one_of(text, &[("true", true), ("false", false)])
 }
 
+pub(super) fn console(text: &str) -> Result<bool, String> {
+    flag(text).map_err(|cause| format!("{cause}; this is no console"))
+}
+
 pub(super) fn strategy(text: &str) -> Result<Strategy, String> {
     use Strategy::{Auto, Controller, Native, Shim};
     one_of(text, &[("auto", Auto), ("shim", Shim), ("controller", Controller), ("native", Native)])

@@ -1,6 +1,5 @@
 //! The AdmissionReview that comes in.
 
-mod new_pod;
 mod reply;
 mod shape;
 
@@ -9,8 +8,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
+pub(crate) use self::reply::reply;
 use self::shape::{MAX_DEPTH, MAX_VALUES};
-pub(crate) use self::{new_pod::NewPod, reply::reply};
 
 /// Why a body is not a review.
 #[derive(Debug, thiserror::Error)]

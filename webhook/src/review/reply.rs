@@ -25,6 +25,10 @@ struct Response<'a> {
     status: Option<Status<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -37,21 +41,15 @@ struct Status<'a> {
 pub(crate) fn reply(uid: &str, answer: &Answer) -> Vec<u8> {
     // The API server drops a warning that holds a control character.
     let printable = |text: &String| text.chars().filter(|c| !c.is_control()).take(320).collect();
+    let patch = (!answer.patch.is_empty()).then(|| BASE64_STANDARD.encode(answer.patch.to_json()));
     let response = Response {
         uid,
         allowed: answer.refusal.is_none(),
         status: answer.refusal.as_deref().map(|message| Status { code: 403, message }),
         warnings: answer.warnings.iter().take(MAX_WARNINGS).map(printable).collect(),
+        patch_type: patch.as_ref().map(|_| "JSONPatch"),
+        patch,
     };
     let reply = Reply { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response };
-    let reply = serde_json::to_string(&reply).unwrap_or_default();
-    // The patch is most of a reply. Base64 needs no escaping, so it skips serde's search for any.
-    match reply.strip_suffix("}}") {
-        Some(open) if !answer.patch.is_empty() => {
-            let patch = BASE64_STANDARD.encode(answer.patch.to_json());
-            [open, r#","patchType":"JSONPatch","patch":""#, &patch, r#""}}"#].concat()
-        }
-        _ => reply,
-    }
-    .into_bytes()
+    serde_json::to_vec(&reply).unwrap_or_default()
 }

@@ -9,9 +9,9 @@ use lastcall_policy::{
 use super::Webhook;
 use crate::{
     admit::{self, Answer},
+    cache::Inherited,
     metrics::{Ending, Subject},
     review::Review,
-    surroundings::Inherited,
 };
 
 /// An answer and the mode of its namespace, or why there is none.
@@ -56,11 +56,6 @@ impl Webhook {
             _ => Subject::Other,
         };
         Counted::admitting(subject, &review.namespace, self.answer(subject, review).await)
-    }
-
-    /// The same for a new pod that has been read already.
-    pub(super) async fn new_pod(&self, namespace: &str, pod: Pod) -> Counted {
-        Counted::admitting(Subject::Pod, namespace, self.pod(namespace, pod).await)
     }
 
     async fn answer(&self, subject: Subject, review: &Review<'_>) -> Answered {

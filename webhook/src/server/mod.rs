@@ -15,12 +15,12 @@ pub use self::{
     listener::{Stage, serve},
     routes::router,
 };
-use crate::{Metrics, Surroundings};
+use crate::{Cache, Metrics};
 
 /// Everything that answering a review needs.
 pub struct Webhook {
     /// The config, and the settings that objects inherit.
-    pub surroundings: Arc<Surroundings>,
+    pub surroundings: Arc<Cache>,
     /// The one user who may change a console's claim.
     pub controller_user: String,
     /// The certificate.

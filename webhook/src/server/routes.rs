@@ -22,7 +22,7 @@ use super::{
 use crate::{
     admit::Answer,
     metrics::{Ending, Subject},
-    review::{self, Malformed, NewPod, Review, reply},
+    review::{self, Malformed, Review, reply},
 };
 
 struct Shared {
@@ -72,22 +72,13 @@ async fn answer(
     body: &[u8],
     registration: Registration,
 ) -> Result<(Counted, Vec<u8>), Malformed> {
-    let text = review::text(body)?;
-    let replying = |uid, counted: Counted| {
-        let reply = reply(uid, &counted.answer);
-        Ok((counted, reply))
-    };
-    if let Registration::Mutate = registration
-        && let Some(new) = NewPod::parse(text)
-    {
-        return replying(new.uid, webhook.new_pod(new.namespace, new.object).await);
-    }
-    let review = Review::parse(text)?;
+    let review = Review::parse(review::text(body)?)?;
     let counted = match registration {
         Registration::Mutate => webhook.mutate(&review).await,
         Registration::Consoles => webhook.console(&review),
     };
-    replying(&review.uid, counted)
+    let reply = reply(&review.uid, &counted.answer);
+    Ok((counted, reply))
 }
 
 async fn baseline(State(shared): State<Arc<Shared>>, body: Body) -> Result<Response, Refusal> {

@@ -16,6 +16,17 @@ clientConfig:
   {{- end }}
 {{- end }}
 
+{{/* lastcall reads label values in any letter case, and a selector has to list each spelling. */}}
+{{- define "lastcall.true" -}}
+{{- $spellings := list "" -}}
+{{- range $letter := splitList "" "true" -}}
+  {{- $longer := list -}}
+  {{- range $spellings }}{{ $longer = concat $longer (list (print . $letter) (print . (upper $letter))) }}{{ end -}}
+  {{- $spellings = $longer -}}
+{{- end -}}
+{{- toJson $spellings -}}
+{{- end }}
+
 {{- define "lastcall.notExcluded" -}}
 - key: kubernetes.io/metadata.name
   operator: NotIn

@@ -88,11 +88,11 @@ webhooks:
     reinvocationPolicy: IfNeeded
     namespaceSelector:
       matchExpressions:
-        - {key: lastcall.dev/enabled, operator: In, values: ["true", "True", "TRUE"]}
+        - {key: lastcall.dev/enabled, operator: In, values: {{ include "lastcall.true" . }}}
         {{- include "lastcall.notExcluded" . | nindent 8 }}
     objectSelector:
       matchExpressions:
-        - {key: lastcall.dev/console, operator: In, values: ["true", "True", "TRUE"]}
+        - {key: lastcall.dev/console, operator: In, values: {{ include "lastcall.true" . }}}
     rules:
       - apiGroups: [batch]
         apiVersions: [v1]

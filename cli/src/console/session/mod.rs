@@ -42,7 +42,7 @@ impl Session {
             pod: (console.pod.iter().map(ResourceExt::name_any)).collect(),
             container: console.main.clone(),
         };
-        if console.state() == State::Running && console.has_terminal() && tty::is_present() {
+        if console.state == State::Running && console.has_terminal() && tty::is_present() {
             Self::Attached(Attached::new(main))
         } else {
             Self::Logged(Logged::new(main))

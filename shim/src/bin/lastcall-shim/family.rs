@@ -6,7 +6,7 @@ use std::{fs, io, os::unix::fs::FileTypeExt, time::Duration};
 use crate::{
     events::Events,
     log::log,
-    process,
+    reaper,
     sys::{self, Pid},
 };
 
@@ -94,7 +94,7 @@ pub fn stop_orphans(mut signal: i32, deadline: Duration, events: &Events) {
     let mut signalled: Vec<Pid> = Vec::new();
     let mut filters_due: Option<Duration> = None;
     while sys::now() < deadline {
-        process::reap().for_each(drop);
+        reaper::reap().for_each(drop);
         let spares_filters = filters_due.is_none_or(|due| sys::now() < due);
         let (filters, others): (Vec<_>, Vec<_>) =
             children(sys::own_pid()).partition(|orphan| spares_filters && orphan.is_filter(signal));
@@ -110,7 +110,7 @@ pub fn stop_orphans(mut signal: i32, deadline: Duration, events: &Events) {
             *filters_due.get_or_insert(sys::now() + FILTER_PATIENCE)
         } else {
             // One that died since the look may have left orphans of its own.
-            if process::reap().count() == 0 {
+            if reaper::reap().count() == 0 {
                 return;
             }
             continue;

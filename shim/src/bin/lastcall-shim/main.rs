@@ -24,6 +24,7 @@ mod install;
 mod log;
 mod process;
 mod program;
+mod reaper;
 mod sidecar;
 mod state;
 mod supervisor;

@@ -2,8 +2,8 @@
 
 use std::{
     io,
-    os::unix::process::{CommandExt, ExitStatusExt},
-    process::{Command, ExitStatus, Stdio},
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
 };
 
 use lastcall_shim::Invocation;
@@ -14,6 +14,7 @@ use crate::{
     family,
     log::log,
     program::Program,
+    reaper,
     sys::{self, Pid},
 };
 
@@ -65,30 +66,7 @@ pub fn task_command(shim: &Shim, task: &Invocation) -> Command {
     command
 }
 
-/// Reaps the children that have ended, orphans too, and yields each with its exit code.
+/// Reaps the children that have ended, and yields each with its exit code.
 pub fn reap() -> impl Iterator<Item = (Process, u8)> {
-    std::iter::from_fn(sys::next_changed_child).filter_map(|(pid, status)| {
-        match status.stopped_signal() {
-            Some(signal) => resume(pid, signal),
-            None => return Some((Process(pid), exit_code(status))),
-        }
-        None
-    })
-}
-
-/// Undoes a suspension by the terminal. As PID 1 the command was immune to Ctrl-Z, and there is no
-/// shell above it to bring it back.
-fn resume(group: Pid, signal: i32) {
-    let can_go_on = match signal {
-        libc::SIGTSTP => true,
-        libc::SIGTTIN | libc::SIGTTOU => sys::give_terminal(group).is_ok(),
-        _ => false,
-    };
-    if can_go_on {
-        let _ = sys::kill(-group, libc::SIGCONT);
-    }
-}
-
-fn exit_code(status: ExitStatus) -> u8 {
-    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)) as u8
+    reaper::reap().map(|(pid, code)| (Process(pid), code))
 }

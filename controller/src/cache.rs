@@ -1,0 +1,31 @@
+//! The indexes of the namespaces that have opted in.
+
+use std::{cell::RefCell, collections::HashMap, sync::Arc};
+
+use lastcall_workloads::{Index, Kind, model::Uid};
+
+/// One object in the cluster.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ObjectKey {
+    pub(crate) uid: Uid,
+    pub(crate) kind: Kind,
+    pub(crate) namespace: Arc<str>,
+}
+
+/// One namespace.
+pub(crate) struct Cached {
+    pub(crate) index: Index,
+    /// The kinds that have yet to be listed. Until there are none, nothing is decided.
+    pub(crate) unsynced: Vec<Kind>,
+}
+
+/// It is never borrowed across an `await`.
+#[derive(Default)]
+pub(crate) struct Cache(pub(crate) RefCell<HashMap<Arc<str>, Cached>>);
+
+impl Cache {
+    /// Reads a namespace, if it is wholly known.
+    pub(crate) fn read<T>(&self, name: &str, read: impl FnOnce(&Index) -> Option<T>) -> Option<T> {
+        read(&self.0.borrow().get(name).filter(|cached| cached.unsynced.is_empty())?.index)
+    }
+}

@@ -1,0 +1,135 @@
+//! Failed calls, sorted by what to do about them.
+
+use std::time::Duration;
+
+/// What kind of failure it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    /// 404: there is nothing left to do to this object.
+    NotFound,
+    /// 409: the object has changed, so decide again.
+    Conflict,
+    /// 410: the place in the history is lost, so list again.
+    Expired,
+    /// 429.
+    Throttled,
+    /// Any other 4xx: RBAC, validation or an admission policy.
+    Refused,
+    /// 5xx.
+    Server,
+    /// No answer came.
+    Network,
+    /// The answer could not be read.
+    Unreadable,
+}
+
+impl Class {
+    /// The classes that count as errors. The others are part of normal operation.
+    pub(crate) const FAULTS: [Self; 5] =
+        [Self::Throttled, Self::Refused, Self::Server, Self::Network, Self::Unreadable];
+
+    /// The form for metrics.
+    pub(crate) fn name(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    }
+
+    /// Whether the request may have been carried out all the same.
+    pub(crate) fn is_ambiguous(self) -> bool {
+        matches!(self, Self::Server | Self::Network | Self::Unreadable)
+    }
+}
+
+/// A failed call to the API server.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// What kind of failure it is.
+    pub class: Class,
+    /// The cause.
+    pub message: String,
+    /// How long the API server has asked to be left alone.
+    pub(crate) retry_after: Duration,
+    /// Whether a write that failed like this may have taken effect all the same.
+    pub(crate) is_in_doubt: bool,
+}
+
+impl Error {
+    pub(crate) fn new(class: Class, cause: impl ToString) -> Self {
+        Self {
+            class,
+            message: cause.to_string(),
+            retry_after: Duration::ZERO,
+            is_in_doubt: class.is_ambiguous(),
+        }
+    }
+
+    /// The same, for a write that is known not to have taken effect.
+    pub(crate) fn without_effect(self) -> Self {
+        Self { is_in_doubt: false, ..self }
+    }
+
+    pub(crate) fn of_status(code: u16, message: &str) -> Self {
+        let class = match code {
+            404 => Class::NotFound,
+            409 => Class::Conflict,
+            410 => Class::Expired,
+            429 => Class::Throttled,
+            400..500 => Class::Refused,
+            _ => Class::Server,
+        };
+        Self::new(class, message)
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        let kube::Error::Api(status) = error else {
+            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| {
+                cause.source()
+            });
+            let root = causes.last().map(ToString::to_string).unwrap_or_default();
+            return Self::new(Class::Network, format!("cannot reach the API server: {root}"));
+        };
+        let details = status.details.as_ref();
+        // A namespace that is being deleted refuses new objects with 403, and is as good as gone.
+        let is_doomed = details
+            .is_some_and(|it| it.causes.iter().any(|it| it.reason == "NamespaceTerminating"));
+        Self {
+            retry_after: Duration::from_secs(details.map_or(0, |it| it.retry_after_seconds).into()),
+            ..Self::of_status(if is_doomed { 404 } else { status.code }, &status.message)
+        }
+    }
+}
+
+impl From<kube::core::request::Error> for Error {
+    fn from(error: kube::core::request::Error) -> Self {
+        Self::new(Class::Refused, error)
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(Class::Network, error)
+    }
+}
+
+impl From<tokio::time::error::Elapsed> for Error {
+    fn from(_: tokio::time::error::Elapsed) -> Self {
+        Self::new(Class::Network, "the API server did not answer in time")
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::new(Class::Unreadable, format!("cannot read the API server's answer: {error}"))
+    }
+}
+
+/// Turns "not found" into `None`.
+pub(crate) fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(error) if error.class == Class::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}

@@ -1,0 +1,133 @@
+//! Calls to the API server, on raw JSON: typed objects would be large and drop unknown fields.
+
+mod error;
+mod watch;
+
+use std::time::Duration;
+
+use futures::AsyncReadExt;
+use kube::{
+    Client,
+    api::{GetParams, ListParams, PostParams},
+};
+use lastcall_policy::model::Meta;
+use lastcall_workloads::Kind;
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+pub use self::error::{Class, Error};
+pub(crate) use self::{
+    error::found,
+    watch::{Update, Watch},
+};
+
+const PATIENCE: Duration = Duration::from_secs(35);
+/// A page is held in memory whole, so this bounds what a list costs.
+const PAGE_SIZE: u32 = 250;
+pub(crate) const FIELD_MANAGER: &str = "lastcall";
+
+/// The API server, with no way to change a workload.
+#[derive(Clone)]
+pub(crate) struct Api(Client);
+
+/// The kinds that the controller writes for its own sake.
+#[derive(Clone, Copy)]
+pub(crate) enum OwnKind {
+    Event,
+    Lease,
+    ConfigMap,
+}
+
+impl From<OwnKind> for Kind {
+    fn from(kind: OwnKind) -> Self {
+        match kind {
+            OwnKind::Event => Self::Event,
+            OwnKind::Lease => Self::Lease,
+            OwnKind::ConfigMap => Self::ConfigMap,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: kube::core::ListMeta,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+/// Sends a request, and does not wait for ever.
+pub(crate) async fn send(
+    client: &Client,
+    request: http::Request<Vec<u8>>,
+) -> Result<Vec<u8>, Error> {
+    let exchange = async {
+        let mut body = Vec::new();
+        std::pin::pin!(client.request_stream(request).await?).read_to_end(&mut body).await?;
+        Ok(body)
+    };
+    tokio::time::timeout(PATIENCE, exchange).await?
+}
+
+impl Api {
+    pub(crate) fn new(client: &Client) -> Self {
+        Self(client.clone())
+    }
+
+    async fn object(&self, request: http::Request<Vec<u8>>) -> Result<Value, Error> {
+        Ok(serde_json::from_slice(&send(&self.0, request).await?)?)
+    }
+
+    pub(crate) async fn get(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Value, Error> {
+        self.object(kind.collection(namespace).get(name, &GetParams::default())?).await
+    }
+
+    /// Hands each matching object to `each`, a page at a time, and returns the list's version.
+    pub(crate) async fn list(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        filter: ListParams,
+        mut each: impl FnMut(&str),
+    ) -> Result<String, Error> {
+        let mut params = filter.limit(PAGE_SIZE);
+        loop {
+            let body = send(&self.0, kind.collection(namespace).list(&params)?).await?;
+            let Page { metadata, items } = serde_json::from_slice(&body)?;
+            items.into_iter().flatten().for_each(|item| each(item.get()));
+            params.continue_token = metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(metadata.resource_version.unwrap_or_default());
+            }
+        }
+    }
+
+    /// Creates an object, or replaces the version that it names.
+    pub(crate) async fn store(
+        &self,
+        kind: OwnKind,
+        namespace: &str,
+        object: &Value,
+    ) -> Result<Value, Error> {
+        let (collection, meta) = (Kind::from(kind).collection(Some(namespace)), meta_of(object)?);
+        let body = serde_json::to_vec(object)?;
+        self.object(match meta.resource_version.is_empty() {
+            true => collection.create(&post_params(), body)?,
+            false => collection.replace(&meta.name, &post_params(), body)?,
+        })
+        .await
+    }
+}
+
+/// The metadata of an object that was read whole.
+pub(crate) fn meta_of(object: &Value) -> Result<Meta, Error> {
+    Ok(Meta::deserialize(&object["metadata"])?)
+}
+
+pub(crate) fn post_params() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), dry_run: false }
+}

@@ -1,0 +1,315 @@
+//! The only writer. Audit mode, pacing, the circuit breaker and fresh reads are each here, once.
+//!
+//! [`Writer`] is private to this module, and all other code has only a [`client::Api`](Api), which
+//! cannot change a workload.
+
+pub mod breaker;
+mod fresh;
+mod rate_limiter;
+pub mod restore;
+mod rollback;
+mod saves;
+mod writer;
+
+use std::{convert::Infallible, time::Duration};
+
+use jiff::Timestamp;
+use kube::Client;
+use lastcall_policy::{Config, Mode, outcome::Action};
+use lastcall_workloads::{
+    Decision,
+    decision::{Change, Effect, Notice, Report, Write},
+    index::Detail,
+    rules::AnyRule,
+    time::after,
+};
+use tokio::time::Instant;
+
+use self::{
+    breaker::{Breaker, Permit},
+    fresh::Fresh,
+    rate_limiter::RateLimiter,
+    writer::Writer,
+};
+use crate::{
+    cache::{Cache, ObjectKey},
+    client::{Api, Class, Error},
+    clock,
+    release::Release,
+    sinks::{Metrics, Recorder},
+};
+
+/// What has been due for longer than this is backlog, even if it was watched all along: a new
+/// setting can make many old objects due at once.
+const LATE: Duration = Duration::from_secs(60);
+/// A webhook that is down fails an update with 500. After this many, it counts as a refusal.
+const MOST_FAILURES: u32 = 2;
+
+/// One go at one object.
+pub(crate) struct Attempt {
+    pub(crate) key: ObjectKey,
+    /// Since when it has been in the queue.
+    pub(crate) due: Instant,
+    /// How many in a row have failed before it.
+    pub(crate) failures: u32,
+    /// How many in a row were found out of date, and yet no change came.
+    pub(crate) stale: u32,
+}
+
+/// What an attempt leaves to do.
+#[derive(Default)]
+pub(crate) struct Requeue {
+    pub(crate) at: Option<Timestamp>,
+    /// The namespace has a new save, which will have to be pruned.
+    pub(crate) namespace: bool,
+}
+
+pub(crate) struct Executor {
+    api: Api,
+    writer: Writer,
+    breaker: Breaker,
+    /// Paces the ending of long-stuck Jobs, each of which may let a CronJob start at once.
+    releases: RateLimiter,
+    /// Paces the removal of long-finished Jobs.
+    removals: RateLimiter,
+    pub(crate) recorder: Recorder,
+}
+
+/// A decision that may be acted on, with what acting on it needs.
+struct Cleared<'a> {
+    decision: Decision,
+    mode: Mode,
+    fresh: Option<Fresh>,
+    permit: Option<Permit<'a>>,
+}
+
+impl Executor {
+    pub(crate) fn new(
+        client: &Client,
+        config: &Config,
+        release: &Release,
+        metrics: &Metrics,
+    ) -> Self {
+        let api = Api::new(client);
+        Self {
+            writer: Writer::new(client),
+            breaker: Breaker::new(
+                api.clone(),
+                release.clone(),
+                config.deployments.breaker,
+                metrics.clone(),
+            ),
+            releases: RateLimiter::new(config.backlog.per_minute),
+            removals: RateLimiter::new(config.backlog.per_minute),
+            recorder: Recorder::new(api.clone(), metrics.clone(), release.identity.clone()),
+            api,
+        }
+    }
+
+    /// Wakes each paced object in its turn, and keeps the breaker's state and the Events flowing.
+    pub(crate) async fn run(&self, has_breaker: bool, wake: &dyn Fn(ObjectKey)) -> Infallible {
+        tokio::select! {
+            never = self.releases.run(wake) => never,
+            never = self.removals.run(wake) => never,
+            never = self.recorder.retry() => never,
+            never = self.breaker.poll(), if has_breaker => never,
+        }
+    }
+
+    /// Asks each rule about an object, and carries its effects out. One that fails stops no other.
+    pub(crate) async fn reconcile(
+        &self,
+        rules: &[AnyRule],
+        attempt: &Attempt,
+        cache: &Cache,
+    ) -> Result<Requeue, Error> {
+        let _places = [&self.releases, &self.removals].map(|it| it.place_of(&attempt.key));
+        let mut all = Ok(Requeue::default());
+        for rule in rules.iter().filter(|rule| rule.kind == attempt.key.kind) {
+            let own = self.follow(rule, attempt, cache).await;
+            all = all.and_then(|all| {
+                let Requeue { at, namespace } = own?;
+                Ok(Requeue {
+                    at: at.into_iter().chain(all.at).min(),
+                    namespace: namespace || all.namespace,
+                })
+            });
+        }
+        all
+    }
+
+    async fn follow(
+        &self,
+        rule: &AnyRule,
+        attempt: &Attempt,
+        cache: &Cache,
+    ) -> Result<Requeue, Error> {
+        let Some(Cleared { decision, mode, fresh, permit }) =
+            self.clear(rule, attempt, cache).await?
+        else {
+            return Ok(Requeue::default());
+        };
+        let mut requeue = Requeue { at: decision.again_at, namespace: false };
+        for effect in decision.effects {
+            if cache.read(&attempt.key.namespace, |index| index.mode) != Some(mode) {
+                return Err(Error::new(Class::Conflict, "the namespace's label has changed"));
+            }
+            match (effect, mode) {
+                (Effect::Read(_), _) | (Effect::CountMissed(_), Mode::Audit) => {}
+                (Effect::CountMissed(created), _) => {
+                    self.recorder.count_missed(&attempt.key.uid, created)
+                }
+                (Effect::Report(report), _) => self.recorder.report(report, mode).await,
+                (Effect::Write(write), Mode::Audit) => self.say_only(*write).await,
+                (Effect::Write(write), Mode::Enforce) if write.change.is_cleanup() => {
+                    requeue =
+                        self.clean_up(*write, permit.as_ref(), fresh.as_ref(), attempt).await?;
+                }
+                (Effect::Write(write), Mode::Enforce) => self.write(*write, None, attempt).await?,
+            }
+        }
+        Ok(requeue)
+    }
+
+    /// Decides, and decides again for as long as the decision needs more to be read. `None` if the
+    /// namespace has opted out, or the object must wait for its place in a backlog.
+    async fn clear(
+        &self,
+        rule: &AnyRule,
+        attempt: &Attempt,
+        cache: &Cache,
+    ) -> Result<Option<Cleared<'_>>, Error> {
+        let ObjectKey { namespace, uid, .. } = &attempt.key;
+        let seen = cache
+            .read(namespace, |it| Some(((rule.decide)(it, uid, clock::now()), it.mode?, it.since)));
+        let Some((mut decision, mode, watched_since)) = seen else {
+            return Ok(None);
+        };
+        let (mut fresh, mut permit): (Option<Fresh>, _) = (None, None);
+        loop {
+            let mut wanted = Vec::new();
+            for effect in &decision.effects {
+                match effect {
+                    Effect::Read(detail) => wanted.push(*detail),
+                    Effect::Write(write) if mode == Mode::Enforce => {
+                        if self.must_wait(write, attempt, watched_since) {
+                            return Ok(None);
+                        }
+                        if write.change.is_cleanup() && permit.is_none() {
+                            // The wait for the breaker can be long, so the last look comes after it.
+                            permit = self.breaker.permit().await?;
+                            fresh.take_if(|_| permit.is_some());
+                        }
+                        let is_held_back = write.change.is_cleanup() && permit.is_none();
+                        wanted.extend(
+                            (write.change.needs_fresh_read() && !is_held_back)
+                                .then_some(Detail::Workload),
+                        );
+                    }
+                    _ => {}
+                }
+            }
+            let is_unread = |detail: &Detail| {
+                fresh.as_ref().is_none_or(|it| !it.index.details.contains(detail))
+            };
+            let Some(detail) = wanted.into_iter().find(is_unread) else {
+                return Ok(Some(Cleared { decision, mode, fresh, permit }));
+            };
+            let mut read = match fresh.take() {
+                Some(read) => read,
+                None => Fresh::read(&self.api, &attempt.key, cache).await?,
+            };
+            read.add(&self.api, detail).await?;
+            decision = (rule.decide)(&read.index, uid, clock::now());
+            fresh = Some(read);
+        }
+    }
+
+    fn limiter_for(&self, write: &Write) -> &RateLimiter {
+        if write.change == Change::Delete { &self.removals } else { &self.releases }
+    }
+
+    /// Whether a write is backlog, and has no place yet. It is then woken when it has one.
+    fn must_wait(&self, write: &Write, attempt: &Attempt, watched_since: Timestamp) -> bool {
+        let is_backlog = |due: &Timestamp| *due < watched_since || after(*due, LATE) < clock::now();
+        // A retry has had its place. If it took another, it could starve those that are younger.
+        let due = write.due.filter(is_backlog).filter(|_| attempt.failures + attempt.stale == 0);
+        due.is_some_and(|due| !self.limiter_for(write).admits(&attempt.key, due))
+    }
+
+    async fn say_only(&self, write: Write) {
+        if let Some((_, mut report)) = write.report
+            && let Some((to_do, cause)) = report.intent.take()
+        {
+            report.message = format!("audit: would {to_do}, because {cause}");
+            self.recorder.report(report, Mode::Audit).await;
+        }
+    }
+
+    async fn clean_up(
+        &self,
+        mut write: Write,
+        permit: Option<&Permit<'_>>,
+        fresh: Option<&Fresh>,
+        attempt: &Attempt,
+    ) -> Result<Requeue, Error> {
+        let (target, has_save) = (write.target.clone(), write.change == Change::SaveAndDelete);
+        let Some(permit) = permit else {
+            let (to_do, cause) = write.report.and_then(|(_, it)| it.intent).unwrap_or_default();
+            let message = format!(
+                "the Deployment has failed: {cause}; lastcall will not {to_do} while the circuit breaker \
+                 is open. To reset it: {}",
+                self.breaker.reset_command(),
+            );
+            let revision = write.outcome.and_then(|outcome| outcome.revision);
+            let report =
+                Report::new(Action::DeploymentFailed, &target, message).on(("breaker", revision));
+            self.recorder.report(report, Mode::Enforce).await;
+            return Ok(Requeue { at: Some(after(clock::now(), breaker::POLL)), namespace: false });
+        };
+        write.report = write.report.map(|(notice, report)| (notice, report.on(&target.version)));
+        if let Some(opened) = permit.spend(&target, self.write(write, fresh, attempt)).await? {
+            let report = Report::new(Action::BreakerOpen, &target, opened).on(&target.version);
+            self.recorder.report(report, Mode::Enforce).await;
+        }
+        Ok(Requeue { at: None, namespace: has_save })
+    }
+
+    async fn write(
+        &self,
+        mut write: Write,
+        fresh: Option<&Fresh>,
+        attempt: &Attempt,
+    ) -> Result<(), Error> {
+        match write.report.clone() {
+            Some((Notice::Before, report)) => self.recorder.report(report, Mode::Enforce).await,
+            Some((Notice::Warning, report)) => {
+                self.recorder.announce(report, Mode::Enforce).await?
+            }
+            _ => {}
+        }
+        self.limiter_for(&write).spend(&attempt.key);
+        let (reaction, metrics) = (attempt.due.elapsed(), &self.recorder.metrics);
+        if let Err(error) = self.writer.apply(&write, fresh).await {
+            let is_refusal = match error.class {
+                Class::Refused => true,
+                Class::Network | Class::Throttled => false,
+                _ => attempt.failures >= MOST_FAILURES,
+            };
+            let instead =
+                write.otherwise.take().filter(|_| is_refusal).ok_or_else(|| error.clone())?;
+            tracing::info!(namespace = write.target.namespace, name = write.target.name, %error, "a change was refused");
+            return Box::pin(self.write(*instead, fresh, attempt)).await;
+        }
+        if let Some(cause) =
+            write.outcome.filter(|it| it.attempt == Some(1)).and_then(|it| it.cause)
+        {
+            metrics.phase_writes(cause).inc();
+        }
+        if let Some((Notice::After, report)) = write.report {
+            metrics.reaction.observe(reaction.as_secs_f64());
+            self.recorder.report(report, Mode::Enforce).await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! Lets a backlog through at a steady rate: namespaces take turns, and in each the oldest goes first.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, BTreeSet},
+    convert::Infallible,
+    num::NonZeroU32,
+    sync::Arc,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep_until, timeout},
+};
+
+use crate::cache::ObjectKey;
+
+/// How long a place is kept for an object that has been woken for it.
+const RESERVED_FOR: Duration = Duration::from_secs(5);
+
+/// One namespace's objects, each with the time since which it has been due.
+type Backlog = BTreeSet<(Timestamp, ObjectKey)>;
+
+pub(super) struct RateLimiter {
+    interval: Duration,
+    free_at: Cell<Instant>,
+    /// The object that has the next place.
+    holder: RefCell<Option<ObjectKey>>,
+    waiting: RefCell<BTreeMap<Arc<str>, Backlog>>,
+    changed: Notify,
+}
+
+/// Gives a place back that was not spent, so that only writes use the rate up.
+pub(super) struct Place<'a>(&'a RateLimiter, &'a ObjectKey);
+
+impl RateLimiter {
+    pub(super) fn new(per_minute: NonZeroU32) -> Self {
+        let (holder, waiting, changed) = Default::default();
+        let interval = Duration::from_secs(60) / per_minute.get();
+        Self { interval, free_at: Cell::new(Instant::now()), holder, waiting, changed }
+    }
+
+    /// Whether `key`, due since `due`, has the next place. If not, it is woken when it has.
+    pub(super) fn admits(&self, key: &ObjectKey, due: Timestamp) -> bool {
+        let is_holder = self.holder.borrow().as_ref() == Some(key);
+        if !is_holder {
+            self.waiting
+                .borrow_mut()
+                .entry(key.namespace.clone())
+                .or_default()
+                .insert((due, key.clone()));
+            self.changed.notify_one();
+        }
+        is_holder
+    }
+
+    /// Holds the place of `key`, if it is given one, until the result is dropped.
+    pub(super) fn place_of<'a>(&'a self, key: &'a ObjectKey) -> Place<'a> {
+        Place(self, key)
+    }
+
+    /// Uses up the place of `key`, if it has one.
+    pub(super) fn spend(&self, key: &ObjectKey) {
+        if self.holder.borrow().as_ref() == Some(key) {
+            self.free_at.set(Instant::now() + self.interval);
+        }
+    }
+
+    pub(super) async fn run(&self, wake: &dyn Fn(ObjectKey)) -> Infallible {
+        let mut served: Arc<str> = Arc::default();
+        loop {
+            sleep_until(self.free_at.get()).await;
+            let Some(key) = self.next_after(&served) else {
+                self.changed.notified().await;
+                continue;
+            };
+            served = key.namespace.clone();
+            self.holder.replace(Some(key.clone()));
+            wake(key);
+            let given_back = async {
+                while self.holder.borrow().is_some() {
+                    self.changed.notified().await;
+                }
+            };
+            timeout(RESERVED_FOR, given_back).await.ok();
+        }
+    }
+
+    fn next_after(&self, served: &str) -> Option<ObjectKey> {
+        let mut waiting = self.waiting.borrow_mut();
+        let next = waiting.keys().find(|name| ***name > *served).or(waiting.keys().next())?.clone();
+        let (_, key) = waiting.get_mut(&next)?.pop_first()?;
+        waiting.retain(|_, keys| !keys.is_empty());
+        Some(key)
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        if self.0.holder.borrow_mut().take_if(|holder| holder == self.1).is_some() {
+            self.0.changed.notify_one();
+        }
+    }
+}

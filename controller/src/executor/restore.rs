@@ -1,0 +1,144 @@
+//! Brings back a Deployment that lastcall deleted or scaled to zero, with the user's own rights.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use backon::{ConstantBuilder, Retryable};
+use jiff::Timestamp;
+use kube::{Client, api::ListParams};
+use lastcall_policy::{
+    keys,
+    outcome::{Action, Outcome},
+};
+use lastcall_workloads::{Kind, Target, model::ReplicaSet};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{
+    saves::{self, Save},
+    writer::{Via, Writer, recording},
+};
+use crate::client::{Api, Class, Error, found, meta_of};
+
+/// A Deployment that can be restored.
+#[derive(Debug, Serialize)]
+pub struct Restorable {
+    /// Its name.
+    pub name: String,
+    /// [`Action::DeploymentDeleted`] or [`Action::DeploymentScaledToZero`].
+    pub action: Action,
+    /// When that was done.
+    pub at: Timestamp,
+    /// Why.
+    pub reason: String,
+    /// How many replicas it had.
+    pub replicas: i64,
+}
+
+/// Why a Deployment was not restored.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    /// There is neither such a Deployment nor a save of one.
+    #[error("there is no such Deployment, and no save of one")]
+    NoSave,
+    /// It must not be overwritten.
+    #[error("it exists, and lastcall has not scaled it to zero")]
+    Exists,
+    /// A call failed.
+    #[error(transparent)]
+    Api(#[from] Error),
+}
+
+impl Restorable {
+    fn deleted(save: &Save) -> Self {
+        Self {
+            name: save.name.clone(),
+            action: Action::DeploymentDeleted,
+            at: save.at,
+            reason: save.reason.clone(),
+            replicas: save.deployment["spec"]["replicas"].as_i64().unwrap_or(1),
+        }
+    }
+
+    fn scaled_down(deployment: &Value) -> Option<Self> {
+        let meta = meta_of(deployment).ok()?;
+        let Outcome { action, at, reason, replicas, .. } = Outcome::of(&meta)?;
+        let is_down =
+            action == Action::DeploymentScaledToZero && deployment["spec"]["replicas"] == 0;
+        is_down.then_some(Self { name: meta.name, action, at, reason, replicas: replicas? })
+    }
+}
+
+/// What can be restored in the client's namespace, by name.
+pub async fn list(client: Client) -> Result<Vec<Restorable>, Error> {
+    let (namespace, api) = (client.default_namespace().to_owned(), Api::new(&client));
+    let saves = saves::list(&api, &namespace).await?;
+    let mut all: BTreeMap<String, Restorable> =
+        saves.iter().map(|save| (save.name.clone(), Restorable::deleted(save))).collect();
+    let each = |json: &str| {
+        let deployment: Value = serde_json::from_str(json).unwrap_or_default();
+        all.remove(deployment["metadata"]["name"].as_str().unwrap_or_default());
+        all.extend(
+            Restorable::scaled_down(&deployment).map(|scaled| (scaled.name.clone(), scaled)),
+        );
+    };
+    api.list(Kind::Deployment, Some(&namespace), ListParams::default(), each).await?;
+    Ok(all.into_values().collect())
+}
+
+/// Restores the Deployment `name` in the client's namespace. Its revision is then only reported on,
+/// until it has been healthy again.
+pub async fn restore(client: Client, name: &str) -> Result<Restorable, Refusal> {
+    let writer = Writer::new(&client);
+    // While a Deployment's pods shut down, Kubernetes rewrites its status again and again.
+    let pauses = ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(18);
+    let is_conflict =
+        |it: &Refusal| matches!(it, Refusal::Api(Error { class: Class::Conflict, .. }));
+    (|| attempt(&writer, client.default_namespace(), name)).retry(pauses).when(is_conflict).await
+}
+
+/// Decides from a fresh read. Its write is refused with 409 if that read no longer holds.
+async fn attempt(writer: &Writer, namespace: &str, name: &str) -> Result<Restorable, Refusal> {
+    let outcome =
+        Outcome::new(Action::DeploymentRestored, Timestamp::now(), "lastcall restore".to_owned());
+    match found(writer.api.get(Kind::Deployment, Some(namespace), name).await)? {
+        Some(deployment) => scale_up(writer, &deployment, outcome).await,
+        None => create_from_save(writer, namespace, name, outcome).await,
+    }
+}
+
+async fn scale_up(
+    writer: &Writer,
+    deployment: &Value,
+    mut outcome: Outcome,
+) -> Result<Restorable, Refusal> {
+    let scaled = Restorable::scaled_down(deployment).ok_or(Refusal::Exists)?;
+    let meta = meta_of(deployment)?;
+    outcome.revision = ReplicaSet::revision_of(&meta);
+    let mut patch = recording(&outcome);
+    patch["spec"] = json!({"replicas": scaled.replicas});
+    writer.patch(&Target::new(Kind::Deployment, &meta), patch, Via::Object).await?;
+    Ok(scaled)
+}
+
+async fn create_from_save(
+    writer: &Writer,
+    namespace: &str,
+    name: &str,
+    mut outcome: Outcome,
+) -> Result<Restorable, Refusal> {
+    let saves = saves::list(&writer.api, namespace).await?;
+    let save = saves.iter().rfind(|save| save.name == name).ok_or(Refusal::NoSave)?;
+    let mut meta = meta_of(&save.deployment)?;
+    // Its ReplicaSets went with it, so Kubernetes counts its revisions from the start.
+    outcome.revision = Some(1);
+    meta.annotations.insert(keys::OUTCOME.to_owned(), outcome.to_json());
+    // It gets no owner back: if that one is gone, the garbage collector would delete it at once.
+    let deployment = json!({
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name, "labels": meta.labels, "annotations": meta.annotations},
+        "spec": save.deployment["spec"],
+    });
+    writer.create(Kind::Deployment, namespace, &deployment).await?;
+    Ok(Restorable::deleted(save))
+}

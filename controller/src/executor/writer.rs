@@ -1,0 +1,238 @@
+//! Turns a change into requests. Each names the UID and the version that it was decided on.
+
+use kube::{
+    Client,
+    api::{DeleteParams, ListParams, Patch, PatchParams, Preconditions},
+};
+use lastcall_policy::{keys, model::Meta, outcome::Outcome};
+use lastcall_workloads::{
+    Kind, Target,
+    decision::{Change, Write},
+    index::metadata,
+};
+use serde_json::{Value, json};
+
+use super::{fresh::Fresh, rollback, saves};
+use crate::client::{Api, Class, Error, FIELD_MANAGER, meta_of, post_params, send};
+
+/// Where a patch goes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Via {
+    Object,
+    Status,
+    DryRun,
+}
+
+pub(super) struct Writer {
+    client: Client,
+    pub(super) api: Api,
+}
+
+impl Writer {
+    pub(super) fn new(client: &Client) -> Self {
+        Self { client: client.clone(), api: Api::new(client) }
+    }
+
+    /// Makes a write. If its reply is lost, the object shows whether it took effect.
+    pub(super) async fn apply(&self, write: &Write, fresh: Option<&Fresh>) -> Result<(), Error> {
+        match self.send_change(write, fresh).await {
+            Err(error) if error.class.is_ambiguous() => match self.has_taken_effect(write).await {
+                Ok(true) => Ok(()),
+                Ok(false) => Err(error.without_effect()),
+                Err(_) => Err(error),
+            },
+            result => result,
+        }
+    }
+
+    async fn send_change(&self, write: &Write, fresh: Option<&Fresh>) -> Result<(), Error> {
+        let (target, outcome) = (&write.target, write.outcome.as_ref());
+        let whole =
+            || fresh.zip(outcome).ok_or_else(|| Error::new(Class::Conflict, "it was not read"));
+        let mut patch = outcome.map(recording).unwrap_or_default();
+        let mut annotate =
+            |key: &str, value: &str| patch["metadata"]["annotations"][key] = value.into();
+        let mut via = Via::Object;
+        match &write.change {
+            Change::Record => {}
+            Change::Claim(uid) => annotate(keys::CONSOLE_POD, uid),
+            Change::Label(labels) => patch["metadata"]["labels"] = labels.iter().cloned().collect(),
+            Change::Ungate => {
+                patch["spec"]["schedulingGates"] =
+                    json!([{"name": keys::CONSOLE, "$patch": "delete"}]);
+            }
+            Change::SetDeadline => patch["spec"]["activeDeadlineSeconds"] = 1.into(),
+            Change::ScaleToZero => patch["spec"]["replicas"] = 0.into(),
+            // Policies about pods' specs do not select the status, which takes annotations too.
+            Change::TellShims(word) => {
+                annotate(keys::WORK_OVER, &word.to_json());
+                via = Via::Status;
+            }
+            // The kubelet reverts a phase that arrives without a metadata change, such as the outcome.
+            Change::SetPhase(phase) => {
+                (patch["status"]["phase"], via) = (json!(phase), Via::Status)
+            }
+            Change::FailJob(reason) | Change::CorrectFailure(reason, _) => {
+                let is_final = matches!(write.change, Change::CorrectFailure(_, true));
+                (patch["status"], via) =
+                    (json!(outcome.map(|it| failure(reason, it, is_final))), Via::Status);
+            }
+            Change::ReplaceImage(names, image, word) => {
+                annotate(keys::WORK_OVER, &word.to_json());
+                let containers = names.iter().map(|name| json!({"name": name, "image": image}));
+                patch["spec"]["containers"] = containers.collect();
+                self.rehearse(target, &patch).await?;
+            }
+            Change::Delete => return self.delete(target).await,
+            Change::RollBack(revision) => {
+                let (fresh, outcome) = whole()?;
+                return self.overwrite(target, &rollback::fields(fresh, *revision, outcome)?).await;
+            }
+            Change::SaveAndDelete => {
+                let (fresh, outcome) = whole()?;
+                return self.save_and_delete(target, &fresh.object, outcome).await;
+            }
+        }
+        self.patch(target, patch, via).await.map(drop)
+    }
+
+    /// An image that admission rewrites may not be on the node, and a failed pull would fail the pod.
+    async fn rehearse(&self, target: &Target, patch: &Value) -> Result<(), Error> {
+        let admitted =
+            serde_json::from_slice(&self.patch(target, patch.clone(), Via::DryRun).await?)?;
+        let images = |pod: &Value| {
+            let containers = pod["spec"]["containers"].as_array().into_iter().flatten();
+            Vec::from_iter(containers.map(|it| (it["name"].clone(), it["image"].clone())))
+        };
+        let is_kept = images(patch).iter().all(|image| images(&admitted).contains(image));
+        is_kept
+            .then_some(())
+            .ok_or_else(|| Error::new(Class::Refused, "admission rewrites the new image"))
+    }
+
+    /// Deletes a Deployment only once it is saved, and leaves one save however often it is tried.
+    async fn save_and_delete(
+        &self,
+        target: &Target,
+        whole: &Value,
+        outcome: &Outcome,
+    ) -> Result<(), Error> {
+        let save = async {
+            let earlier = saves::list(&self.api, &target.namespace).await?;
+            let save = saves::revision(target, whole, outcome);
+            let save = self.create(Kind::ControllerRevision, &target.namespace, &save).await?;
+            for earlier in
+                earlier.iter().filter(|it| it.deployment["metadata"]["uid"] == target.uid)
+            {
+                self.delete(&earlier.target).await?;
+            }
+            Ok(Target::new(Kind::ControllerRevision, &meta_of(&save)?))
+        };
+        let save = save.await.map_err(|error: Error| {
+            Error::new(Class::Refused, format!("cannot save the Deployment, so it stays: {error}"))
+        })?;
+        let deleted = self.delete(target).await;
+        if deleted.as_ref().is_err_and(|error| !error.class.is_ambiguous()) {
+            // If this fails too, pruning removes it.
+            self.delete(&save).await.ok();
+        }
+        deleted
+    }
+
+    /// Lists by name, since the controller may not `get` every kind.
+    async fn has_taken_effect(
+        &self,
+        Write { target, change, outcome, .. }: &Write,
+    ) -> Result<bool, Error> {
+        let (by_name, mut now) =
+            (ListParams::default().fields(&format!("metadata.name={}", target.name)), None);
+        let each = |json: &str| now = metadata::<Meta>(json).ok().filter(|it| it.uid == target.uid);
+        self.api.list(target.kind, Some(&target.namespace), by_name, each).await?;
+        Ok(match change {
+            Change::Delete | Change::SaveAndDelete => {
+                now.is_none_or(|it| it.deletion_timestamp.is_some())
+            }
+            _ => outcome.is_some() && now.as_ref().and_then(Outcome::of) == *outcome,
+        })
+    }
+
+    pub(super) async fn create(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        object: &Value,
+    ) -> Result<Value, Error> {
+        let request =
+            kind.collection(Some(namespace)).create(&post_params(), serde_json::to_vec(object)?)?;
+        Ok(serde_json::from_slice(&send(&self.client, request).await?)?)
+    }
+
+    /// Sends a strategic merge patch.
+    pub(super) async fn patch(
+        &self,
+        target: &Target,
+        mut patch: Value,
+        via: Via,
+    ) -> Result<Vec<u8>, Error> {
+        patch["metadata"]["uid"] = json!(target.uid);
+        patch["metadata"]["resourceVersion"] = json!(target.version);
+        self.send_patch(target, &Patch::Strategic(patch), via).await
+    }
+
+    /// Replaces whole fields, each named by a JSON pointer.
+    async fn overwrite(&self, target: &Target, fields: &[(&str, Value)]) -> Result<(), Error> {
+        let guards = [
+            ("/metadata/uid", json!(target.uid)),
+            ("/metadata/resourceVersion", json!(target.version)),
+        ];
+        let operations = guards
+            .iter()
+            .chain(fields)
+            .map(|(path, value)| json!({"op": "add", "path": path, "value": value}));
+        let patch = Patch::Json(serde_json::from_value(operations.collect())?);
+        self.send_patch(target, &patch, Via::Object).await.map(drop)
+    }
+
+    async fn send_patch(
+        &self,
+        target: &Target,
+        patch: &Patch<Value>,
+        via: Via,
+    ) -> Result<Vec<u8>, Error> {
+        let (field_manager, dry_run) = (Some(FIELD_MANAGER.to_owned()), via == Via::DryRun);
+        let params = PatchParams { field_manager, dry_run, ..PatchParams::default() };
+        let collection = target.kind.collection(Some(&target.namespace));
+        let request = match via {
+            Via::Status => collection.patch_subresource("status", &target.name, &params, patch)?,
+            Via::Object | Via::DryRun => collection.patch(&target.name, &params, patch)?,
+        };
+        send(&self.client, request).await
+    }
+
+    /// Deletes an object and what it owns. A Job's default would leave its pods behind.
+    async fn delete(&self, target: &Target) -> Result<(), Error> {
+        let params = DeleteParams::background().preconditions(Preconditions {
+            uid: Some(target.uid.clone()),
+            resource_version: Some(target.version.clone()),
+        });
+        let request =
+            target.kind.collection(Some(&target.namespace)).delete(&target.name, &params)?;
+        send(&self.client, request).await.map(drop)
+    }
+}
+
+/// A patch that writes the `outcome` annotation.
+pub(super) fn recording(outcome: &Outcome) -> Value {
+    json!({"metadata": {"annotations": {keys::OUTCOME: outcome.to_json()}}})
+}
+
+/// `FailureTarget` makes Kubernetes remove a Job's pods and mark it Failed with the same reason.
+fn failure(reason: &str, outcome: &Outcome, is_final: bool) -> Value {
+    let (message, at) = (&outcome.reason, format!("{:.0}", outcome.at));
+    let target = json!({
+        "type": "FailureTarget", "status": "True", "reason": reason, "message": message,
+        "lastProbeTime": at, "lastTransitionTime": at,
+    });
+    let failed = is_final.then(|| json!({"type": "Failed", "reason": reason, "message": message}));
+    json!({"conditions": Vec::from_iter([target].into_iter().chain(failed))})
+}

@@ -1,0 +1,69 @@
+//! What one unbroken time as the leader knows. Nothing carries over to the next.
+
+use std::sync::Arc;
+
+use lastcall_policy::Config;
+use lastcall_workloads::{
+    Index, Kind,
+    index::Key,
+    rules::{self, AnyRule},
+};
+use tokio::sync::watch;
+
+use super::{health::Health, queue::Queue};
+use crate::{
+    cache::{Cache, Cached, ObjectKey},
+    client::Api,
+    executor::Executor,
+};
+
+pub(super) struct Context<'a> {
+    pub(super) api: Api,
+    pub(super) config: &'a Arc<Config>,
+    pub(super) health: &'a Health,
+    pub(super) executor: Executor,
+    /// Those that the chart has switched on.
+    pub(super) rules: Vec<AnyRule>,
+    /// The kinds that are watched.
+    pub(super) kinds: Vec<Kind>,
+    pub(super) cache: Cache,
+    pub(super) queue: Queue,
+    /// Whether namespaces have been listed. It also signals that one has opted in.
+    pub(super) enabled: watch::Sender<bool>,
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(
+        api: Api,
+        config: &'a Arc<Config>,
+        executor: Executor,
+        health: &'a Health,
+    ) -> Self {
+        let rules = rules::ALL.iter().copied().filter(|rule| rule.is_on(config.duties)).collect();
+        // The chart grants the right to read the group `apps` only with this duty.
+        let is_readable =
+            |kind: &Kind| config.duties.deployments || kind.type_meta().0 != "apps/v1";
+        let kinds = Index::KINDS.iter().copied().filter(is_readable).collect();
+        let (cache, queue, enabled) = Default::default();
+        Self { api, config, health, executor, rules, kinds, cache, queue, enabled }
+    }
+
+    /// Queues objects that a rule is about, once all of their namespace has been seen.
+    pub(super) fn enqueue(&self, cached: &Cached, keys: impl IntoIterator<Item = Key>) {
+        let has_rule = |(kind, _): &Key| self.rules.iter().any(|rule| rule.kind == *kind);
+        for (kind, uid) in
+            keys.into_iter().filter(|key| cached.unsynced.is_empty() && has_rule(key))
+        {
+            self.queue.wake(ObjectKey { uid, kind, namespace: cached.index.name.clone() });
+        }
+    }
+
+    pub(super) fn enqueue_all(&self, cached: &Cached) {
+        let index = &cached.index;
+        let objects = self
+            .kinds
+            .iter()
+            .flat_map(|&kind| index.uids(kind).map(move |uid| (kind, uid.clone())));
+        self.enqueue(cached, objects.chain([(Kind::Namespace, index.uid.clone())]));
+    }
+}

@@ -1,0 +1,8 @@
+//! Says what the executor did: in Events, in the log and in metrics. Nothing reads these back.
+
+mod event;
+mod metrics;
+mod recorder;
+
+pub use self::metrics::Metrics;
+pub(crate) use self::recorder::Recorder;

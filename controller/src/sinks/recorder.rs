@@ -1,0 +1,141 @@
+//! Every action leaves an Event, a log line and a count, and leaves them once.
+
+use std::{
+    cell::RefCell,
+    collections::{HashMap, VecDeque},
+    convert::Infallible,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use lastcall_policy::Mode;
+use lastcall_workloads::{decision::Report, time::after};
+use serde_json::Value;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
+
+use super::{event, metrics::Metrics};
+use crate::{
+    client::{Api, Class, Error, OwnKind},
+    clock::{self, backoff},
+};
+
+/// Kubernetes keeps an Event for an hour. What is still true after that may be said again.
+const MEMORY: Duration = Duration::from_secs(3700);
+/// Beyond this many unsent Events, new ones are only logged and counted.
+const OUTBOX_SIZE: usize = 1000;
+
+pub(crate) struct Recorder {
+    api: Api,
+    pub(crate) metrics: Metrics,
+    instance: String,
+    said: RefCell<HashMap<u64, Instant>>,
+    outbox: RefCell<VecDeque<Value>>,
+    posted: Notify,
+}
+
+impl Recorder {
+    pub(crate) fn new(api: Api, metrics: Metrics, instance: String) -> Self {
+        Self {
+            api,
+            metrics,
+            instance,
+            said: RefCell::default(),
+            outbox: RefCell::default(),
+            posted: Notify::new(),
+        }
+    }
+
+    /// Reports now. An Event that cannot be stored is tried again later.
+    pub(crate) async fn report(&self, report: Report, mode: Mode) {
+        if let Some(event) = self.record(report, mode)
+            && self.send(&event).await.is_err_and(|error| is_passing(&error))
+        {
+            self.put_off(event);
+        }
+    }
+
+    /// Reports only if the Event can be stored.
+    pub(crate) async fn announce(&self, report: Report, mode: Mode) -> Result<(), Error> {
+        self.send(&event::event(&report.clone().on(mode), &self.instance)).await?;
+        self.record(report, mode);
+        Ok(())
+    }
+
+    /// Reports without waiting for the Event.
+    pub(crate) fn post(&self, report: Report, mode: Mode) {
+        self.record(report, mode).into_iter().for_each(|event| self.put_off(event));
+    }
+
+    /// Sends the Events that were put off.
+    pub(crate) async fn retry(&self) -> Infallible {
+        let mut failures = 0;
+        loop {
+            let Some(event) = self.outbox.borrow_mut().pop_front() else {
+                self.posted.notified().await;
+                continue;
+            };
+            if self.send(&event).await.is_err_and(|error| is_passing(&error)) {
+                self.put_off(event);
+                sleep(backoff(failures)).await;
+                failures = failures.saturating_add(1);
+            } else {
+                failures = 0;
+            }
+        }
+    }
+
+    /// Counts a pod that missed the webhook, once.
+    pub(crate) fn count_missed(&self, uid: &str, created: Timestamp) {
+        let identity = BuildHasherDefault::<DefaultHasher>::default().hash_one(uid);
+        if clock::now() < after(created, MEMORY) && self.remember(identity) {
+            self.metrics.missed_pods.inc();
+        }
+    }
+
+    fn remember(&self, identity: u64) -> bool {
+        let mut said = self.said.borrow_mut();
+        if said.get(&identity).is_some_and(|at| at.elapsed() < MEMORY) {
+            return false;
+        }
+        if said.len() == said.capacity() {
+            said.retain(|_, at| at.elapsed() < MEMORY);
+        }
+        said.insert(identity, Instant::now());
+        true
+    }
+
+    /// Logs and counts a report, and returns its Event, unless that has been done already.
+    fn record(&self, report: Report, mode: Mode) -> Option<Value> {
+        let report = Some(report.on(mode)).filter(|report| self.remember(report.identity))?;
+        self.metrics.actions(report.action, mode).inc();
+        event::log(&report, mode);
+        Some(event::event(&report, &self.instance))
+    }
+
+    async fn send(&self, event: &Value) -> Result<(), Error> {
+        let namespace = event["metadata"]["namespace"].as_str().unwrap_or_default();
+        match self.api.store(OwnKind::Event, namespace, event).await {
+            Err(error) if !matches!(error.class, Class::Conflict | Class::NotFound) => {
+                self.metrics.failed("event", &error);
+                Err(error)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn put_off(&self, event: Value) {
+        let mut outbox = self.outbox.borrow_mut();
+        if outbox.len() < OUTBOX_SIZE {
+            outbox.push_back(event);
+            self.posted.notify_one();
+        }
+    }
+}
+
+fn is_passing(error: &Error) -> bool {
+    error.class == Class::Throttled || error.class.is_ambiguous()
+}

@@ -1,0 +1,44 @@
+//! What an object's own annotations say, and what they do not.
+
+use lastcall_policy::Config;
+use lastcall_workloads::{
+    model::Ending,
+    rules::console::{State, state},
+};
+
+use super::*;
+use crate::{clock, survey::Survey};
+
+#[tokio::test(start_paused = true)]
+async fn a_console_keeps_its_exit_code_when_its_pod_is_removed() {
+    let server = cluster(console("shell"));
+    let mut replica = Replica::start(&server);
+    replica.run_for(5).await;
+    let main = json!({"name": "main"}).with(exited(3, ago(0)));
+    let status = json!({"status": {"phase": "Failed", "containerStatuses": [main]}});
+    server.change("Pod", "shell-pod", status);
+    let failed = json!({"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded"});
+    server.change("Job", "shell", json!({"status": {"conditions": [failed]}}));
+    replica.run_for(5).await;
+    server.remove("Pod", "shell-pod");
+    replica.run_for(5).await;
+
+    let survey = Survey::take(server.client(), None, &Config::default()).await.unwrap();
+    let shop = &survey.namespaces["shop"];
+    let listed = state(shop.jobs.get("shell").unwrap(), shop, clock::now());
+    assert_eq!(listed, State::Over(Ending::Exited(3, false)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pod_with_the_outcome_of_another_gets_its_whole_stop_delay() {
+    let released = json!({"version": 1, "action": "sidecars-stopped", "at": ago(7200), "reason": "", "attempt": 1});
+    for copied in [released.clone(), released.with(json!({"uid": "original", "at": ago(5)}))] {
+        let copy = held_pod("copy").annotated("stop-delay", "30s");
+        let server = cluster([copy.annotated("outcome", &copied.to_string())]);
+        let mut replica = Replica::start(&server);
+        replica.run_for(29).await;
+        assert_eq!(codes(&server, "PATCH"), [] as [u16; 0]);
+        replica.run_for(3).await;
+        assert_eq!(outcome(&server.get("Pod", "copy").unwrap())["uid"], "copy");
+    }
+}

@@ -1,0 +1,36 @@
+//! Something wrong with the input.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// Something wrong, and where.
+#[derive(Debug, Serialize)]
+pub struct Fault {
+    /// The file, unless the object came from a cluster.
+    pub file: Option<String>,
+    /// The line, where one is at fault.
+    pub line: Option<u64>,
+    /// What is wrong.
+    pub message: String,
+}
+
+impl Fault {
+    /// A fault of a whole file.
+    pub fn of_file(file: &str, message: impl fmt::Display) -> Self {
+        Self { file: Some(file.to_owned()), line: None, message: message.to_string() }
+    }
+}
+
+/// `FILE:LINE: MESSAGE`, the form that editors and CI systems link.
+impl fmt::Display for Fault {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(out, "{file}:{line}: {}", self.message),
+            (Some(file), None) => write!(out, "{file}: {}", self.message),
+            (None, _) => out.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for Fault {}

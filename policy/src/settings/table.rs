@@ -1,0 +1,121 @@
+//! The keys that users write. One row makes a key known to the parser, the resolver, the spelling
+//! hints, and the tests that check the manual and the chart's schema.
+
+use std::time::Duration;
+
+use super::{
+    Settings,
+    source::{Given, Source},
+    values::{self, Cleanup, Strategy},
+};
+use crate::duration;
+
+/// A key that users write.
+#[derive(Debug)]
+pub struct Key {
+    /// Its name after the prefix. `stop.` is followed by a container's name.
+    pub name: &'static str,
+    /// Whether it is a label rather than an annotation.
+    pub is_label: bool,
+    /// Whether the namespace and the chart can give a default.
+    pub is_inherited: bool,
+    pub(super) on: &'static [Source],
+}
+
+const ANYWHERE: &[Source] =
+    &[Source::Pod, Source::Job, Source::CronJob, Source::Deployment, Source::Workload];
+const POD_OR_JOB: &[Source] = &[Source::Pod, Source::Job, Source::CronJob];
+pub(super) const DEPLOYMENT: &[Source] = &[Source::Deployment];
+pub(super) const STOP: &str = "stop.";
+
+const fn label(name: &'static str, on: &'static [Source]) -> Key {
+    Key { name, is_label: true, is_inherited: false, on }
+}
+
+const fn annotation(name: &'static str, on: &'static [Source]) -> Key {
+    Key { name, is_label: false, is_inherited: false, on }
+}
+
+const fn inherited(name: &'static str, on: &'static [Source]) -> Key {
+    Key { name, is_label: false, is_inherited: true, on }
+}
+
+/// Each row is `field: Type = kind(name, places), parser`. With `=> (unset, wrong)` it also gets a
+/// method, which gives the first if the key is not set and the second if it cannot be read.
+macro_rules! keys {
+    (
+        $($(#[$help:meta])* $field:ident: $type:ty = $kind:ident($name:literal, $on:expr), $parse:path
+            $(=> ($unset:expr, $wrong:expr))?;)*
+        [$($other:expr),*]
+    ) => {
+        /// Every key that users write.
+        pub const KEYS: [Key; [$($kind($name, $on),)* $($other),*].len()] =
+            [$($kind($name, $on),)* $($other),*];
+
+        /// The values that were written.
+        #[derive(Clone, Debug, Default, PartialEq)]
+        pub(crate) struct Values {
+            $(pub(crate) $field: Option<Given<$type>>,)*
+        }
+
+        impl Values {
+            /// Stores `text` under `name`. With no text, or a wrong one, stores that it is wrong.
+            pub(super) fn set(&mut self, name: &str, text: Option<&str>, source: Source) -> Result<(), String> {
+                match name {
+                    $($name => {
+                        let given = self.$field.insert(Given { value: None, source });
+                        given.value = text.map($parse).transpose()?;
+                    })*
+                    _ => {}
+                }
+                Ok(())
+            }
+
+            pub(super) fn fill_from(&mut self, lower: &Self) {
+                $(self.$field = self.$field.take().or_else(|| lower.$field.clone());)*
+            }
+        }
+
+        impl Settings {
+            $(keys!(@method $(#[$help])* $field: $type $(, $unset, $wrong)?);)*
+        }
+    };
+    (@method $(#[$help:meta])* $field:ident: $type:ty) => {};
+    (@method $(#[$help:meta])* $field:ident: $type:ty, $unset:expr, $wrong:expr) => {
+        $(#[$help])*
+        pub fn $field(&self) -> $type {
+            self.values.$field.as_ref().map_or($unset, |given| given.value.unwrap_or($wrong))
+        }
+    };
+}
+
+keys! {
+    sidecars: Vec<String> = inherited("sidecars", POD_OR_JOB), values::names;
+    main_containers: Vec<String> = annotation("main-containers", POD_OR_JOB), values::some_names;
+    /// How sidecars are to be stopped. A wrong value leaves the pod's containers as they are.
+    strategy: Strategy = inherited("strategy", POD_OR_JOB), values::strategy
+        => (Strategy::Auto, Strategy::Controller);
+    stop_delay: Duration = inherited("stop-delay", POD_OR_JOB), duration::parse;
+    stop_timeout: Duration = inherited("stop-timeout", POD_OR_JOB), duration::parse;
+    /// Whether containers wait for each other to drain.
+    drain: bool = annotation("drain", POD_OR_JOB), values::flag => (false, false);
+    /// How long a Job may be held by an image or its configuration.
+    start_timeout: Option<Duration> = inherited("start-timeout", POD_OR_JOB), values::timeout
+        => (Some(Duration::from_secs(3600)), None);
+    /// How long a Job's pod may fail to be scheduled or created.
+    schedule_timeout: Option<Duration> = inherited("schedule-timeout", POD_OR_JOB), values::timeout
+        => (None, None);
+    /// The default for `activeDeadlineSeconds`.
+    job_timeout: Option<Duration> = inherited("job-timeout", POD_OR_JOB), values::timeout
+        => (None, None);
+    ttl_after_finished: Option<Duration> = inherited("ttl-after-finished", POD_OR_JOB), values::ttl;
+    cleanup: Cleanup = label("cleanup", DEPLOYMENT), values::cleanup;
+    /// How many restarts a pod may have before its crashing counts.
+    max_restarts: u32 = inherited("max-restarts", DEPLOYMENT), values::count => (5, 5);
+    /// How long a revision must fail to have failed, or be Ready to be healthy.
+    failed_for: Duration = inherited("failed-for", DEPLOYMENT), duration::parse_positive
+        => (Duration::from_secs(120), Duration::from_secs(120));
+    console: bool = label("console", &[Source::Pod, Source::Job]), values::console;
+    // These hold no single value, and are read where they are used.
+    [label("enabled", ANYWHERE), inherited(STOP, POD_OR_JOB), annotation("reason", POD_OR_JOB)]
+}

@@ -1,0 +1,27 @@
+//! Where the repository and the cluster are.
+
+use std::path::{Path, PathBuf};
+
+/// The root of the repository.
+pub fn repository() -> &'static Path {
+    let tests = Path::new(env!("CARGO_MANIFEST_DIR"));
+    tests.parent().expect("the crate is inside the repository")
+}
+
+/// A text file of the repository.
+#[track_caller]
+pub fn read(path: &str) -> String {
+    std::fs::read_to_string(repository().join(path))
+        .unwrap_or_else(|error| panic!("cannot read {path}: {error}"))
+}
+
+/// The cluster's state folder. Fails unless this process was started by `tests/cluster run`.
+pub fn folder() -> PathBuf {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from);
+    variable("CLUSTER_DIR")
+        .filter(|folder| variable("KUBECONFIG") == Some(folder.join("admin.conf")))
+        .expect(
+            "this test needs the test cluster: run `make test`, \
+             or `make unit` for the tests that need none",
+        )
+}

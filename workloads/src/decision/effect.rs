@@ -1,0 +1,117 @@
+//! What a rule wants done, as data.
+
+use jiff::Timestamp;
+use lastcall_policy::{outcome::Outcome, work_over::WorkOver};
+
+use super::report::Report;
+use crate::{index::Detail, kind::Target, model::Uid};
+
+/// One thing to do.
+#[derive(Debug)]
+pub enum Effect {
+    /// Before anything else is done, read this and decide again, unless it has been read.
+    Read(Detail),
+    /// Say this.
+    Report(Report),
+    /// Count a pod that was created at this time without the webhook.
+    CountMissed(Timestamp),
+    /// Change an object.
+    Write(Box<Write>),
+}
+
+/// A change to one version of one object.
+#[derive(Debug)]
+pub struct Write {
+    /// The object.
+    pub target: Target,
+    /// The change.
+    pub change: Change,
+    /// The `outcome` annotation, which is written with it.
+    pub outcome: Option<Outcome>,
+    /// What is said of it, and when.
+    pub report: Option<(Notice, Report)>,
+    /// Since when it has been due, if a backlog of its kind is paced.
+    pub due: Option<Timestamp>,
+    /// What to write instead if the cluster refuses this.
+    pub otherwise: Option<Box<Write>>,
+}
+
+/// What changes in an object.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// Only its `outcome`.
+    Record,
+    /// These labels, of which `None` removes one.
+    Label(Vec<(&'static str, Option<String>)>),
+    /// Tell a pod's shims that the work is over.
+    TellShims(WorkOver),
+    /// Give these containers, in the pod's order, this image. The annotation has those that they had.
+    ReplaceImage(Vec<String>, Box<str>, WorkOver),
+    /// Give a pod a deadline that has passed.
+    SetDeadline,
+    /// Write this phase.
+    SetPhase(&'static str),
+    /// Fail a Job with this reason and the outcome's message.
+    FailJob(String),
+    /// The same for a Job that has a result already, and whether that is final.
+    CorrectFailure(String, bool),
+    /// Record the one pod of a console that may run.
+    Claim(Uid),
+    /// Lift a console pod's scheduling gate.
+    Ungate,
+    /// Delete it, and what it owns.
+    Delete,
+    /// Return a Deployment to this revision.
+    RollBack(i64),
+    /// Scale a Deployment to zero.
+    ScaleToZero,
+    /// Save a Deployment, and delete it.
+    SaveAndDelete,
+}
+
+/// When a write is reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notice {
+    /// Once it has taken effect.
+    After,
+    /// First, so that a controller that is killed in between repeats a log line and never loses one.
+    Before,
+    /// First, and the write waits until the Event has been stored.
+    Warning,
+}
+
+impl Change {
+    /// Whether the circuit breaker counts it.
+    pub fn is_cleanup(&self) -> bool {
+        matches!(self, Self::RollBack(_) | Self::ScaleToZero | Self::SaveAndDelete)
+    }
+
+    /// Whether it is destructive and rests on several objects, whose watches lag by different amounts.
+    pub fn needs_fresh_read(&self) -> bool {
+        self.is_cleanup() || matches!(self, Self::FailJob(_) | Self::CorrectFailure(..))
+    }
+}
+
+impl Write {
+    pub(crate) fn new(target: Target, change: Change) -> Self {
+        Self { target, change, outcome: None, report: None, due: None, otherwise: None }
+    }
+
+    pub(crate) fn recording(self, outcome: Outcome) -> Self {
+        Self { outcome: Some(outcome), ..self }
+    }
+
+    pub(crate) fn reporting(self, notice: Notice, report: Report) -> Self {
+        Self { report: Some((notice, report)), ..self }
+    }
+
+    pub(crate) fn due_since(self, due: Timestamp) -> Self {
+        Self { due: Some(due), ..self }
+    }
+}
+
+impl From<Write> for Effect {
+    fn from(write: Write) -> Self {
+        Self::Write(Box::new(write))
+    }
+}

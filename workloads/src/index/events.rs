@@ -1,0 +1,81 @@
+//! Causes that only Events give: a volume that cannot be mounted, and a pod that cannot be created.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::model::excerpt;
+
+/// The latest such Event about each object.
+#[derive(Debug, Default)]
+pub struct Events {
+    latest: HashMap<String, (Timestamp, Box<str>)>,
+    /// The kubelet turns to images once volumes are mounted, so these pods' warnings are over.
+    pulling: HashSet<String>,
+    /// When each object's earliest such Event began.
+    earliest: HashMap<String, Timestamp>,
+    /// When each Job last had a pod created.
+    created: HashMap<String, Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Event {
+    involved_object: Involved,
+    reason: String,
+    message: String,
+    first_timestamp: Option<Timestamp>,
+    last_timestamp: Option<Timestamp>,
+    event_time: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Involved {
+    uid: String,
+}
+
+impl Events {
+    /// Takes in one Event, if it is of interest.
+    pub fn add(&mut self, json: &str) {
+        let event: Event = serde_json::from_str(json).unwrap_or_default();
+        let uid = event.involved_object.uid;
+        let at = event.last_timestamp.or(event.event_time).unwrap_or_default();
+        match &*event.reason {
+            "SuccessfulCreate" => {
+                let created = self.created.entry(uid).or_insert(at);
+                *created = at.max(*created);
+            }
+            "Pulling" | "Pulled" => drop(self.pulling.insert(uid)),
+            "FailedMount" | "FailedAttachVolume" | "FailedMapVolume" | "FailedCreate" => {
+                let began = event.first_timestamp.unwrap_or(at);
+                let earliest = self.earliest.entry(uid.clone()).or_insert(began);
+                *earliest = began.min(*earliest);
+                if self.latest.get(&uid).is_none_or(|(known, _)| *known < at) {
+                    self.latest.insert(
+                        uid,
+                        (at, excerpt(&format!("{}: {}", event.reason, event.message))),
+                    );
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// What has held this object up, at `since` or later.
+    pub(crate) fn about(&self, uid: &str, since: Timestamp) -> Option<&str> {
+        let (at, cause) = self.latest.get(uid)?;
+        (*at >= since && !self.pulling.contains(uid)).then_some(cause)
+    }
+
+    /// When this object was first held up.
+    pub(crate) fn began(&self, uid: &str) -> Option<Timestamp> {
+        self.earliest.get(uid).copied()
+    }
+
+    /// Whether this Job has had a pod created, at `since` or later.
+    pub(crate) fn has_had_a_pod(&self, uid: &str, since: Timestamp) -> bool {
+        self.created.get(uid).is_some_and(|at| *at >= since)
+    }
+}

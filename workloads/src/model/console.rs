@@ -1,0 +1,87 @@
+//! What a console has beyond the facts of its Job.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use lastcall_policy::{
+    Config, Plan, Settings, keys, model,
+    outcome::{Action, Outcome},
+};
+
+use super::{Uid, wire::JobStatus};
+use crate::time::after;
+
+/// A console.
+#[derive(Clone, Debug)]
+pub struct Console {
+    /// Who opened it.
+    pub user: Box<str>,
+    /// Why.
+    pub reason: Box<str>,
+    /// What it runs, as a JSON array for each main container.
+    pub command: Box<str>,
+    /// The one pod that may run.
+    pub claim: Option<Uid>,
+    /// When its time is up.
+    pub deadline: Option<Timestamp>,
+    /// What the controller last recorded.
+    pub outcome: Option<Outcome>,
+}
+
+/// How a console ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    /// The command exited by itself with this code, and whether that was for lack of memory.
+    Exited(i32, bool),
+    /// Its time ran out.
+    TimedOut,
+    /// It was cut short or never started, for this reason.
+    Aborted(String),
+}
+
+impl Console {
+    /// The end that has been recorded. It outlasts the pod.
+    pub fn ending(&self) -> Option<Ending> {
+        let outcome = self.outcome.as_ref().filter(|_| self.is_over())?;
+        let (exit_code, timed_out) = outcome.console_result();
+        Some(match exit_code {
+            Some(code) => Ending::Exited(code, outcome.out_of_memory),
+            None if timed_out => Ending::TimedOut,
+            None => Ending::Aborted(outcome.reason.clone()),
+        })
+    }
+
+    /// Whether its end has been recorded.
+    pub fn is_over(&self) -> bool {
+        let last = self.outcome.as_ref().map(|outcome| outcome.action);
+        matches!(last, Some(Action::ConsoleEnded | Action::ConsoleAborted))
+    }
+
+    pub(super) fn of(
+        job: &model::Job,
+        status: &JobStatus,
+        settings: &Settings,
+        config: &Config,
+    ) -> Self {
+        let (meta, template) = (&job.metadata, &job.spec.template);
+        let plan = Plan::new(template, settings, config);
+        let commands: Vec<String> = (template.spec.containers.iter())
+            .filter(|container| {
+                plan.left_alone.is_some() || plan.mains().any(|main| main == container.name)
+            })
+            .map(|main| serde_json::Value::from_iter(main.argv()).to_string())
+            .collect();
+        let timeout = job
+            .spec
+            .active_deadline_seconds
+            .map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
+        Self {
+            user: meta.annotation(keys::CONSOLE_USER).unwrap_or_default().into(),
+            reason: meta.annotation(keys::REASON).unwrap_or_default().into(),
+            command: commands.join(" ").into(),
+            claim: meta.annotation(keys::CONSOLE_POD).map(Uid::from),
+            deadline: status.start_time.zip(timeout).map(|(start, timeout)| after(start, timeout)),
+            outcome: Outcome::of(meta),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! One container of a pod.
+
+use std::{fmt, time::Duration};
+
+use jiff::Timestamp;
+use lastcall_policy::{Config, duration::between, model, roles::Identity, undo};
+
+use super::{
+    excerpt,
+    wire::{ContainerStatus, StateDetail},
+};
+
+/// The kubelet's reasons for waiting that blame an image or the container's configuration.
+const BLOCKING: [&str; 9] = [
+    "CreateContainerConfigError",
+    "CreateContainerError",
+    "ErrImageNeverPull",
+    "ErrImagePull",
+    "ImageInspectError",
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "RegistryUnavailable",
+    "SignatureValidationFailed",
+];
+
+/// One container of a pod.
+#[derive(Clone, Debug)]
+pub struct Container {
+    /// Its name, and its entry in the catalogue.
+    pub identity: Identity,
+    /// Whether a shim inside it stops it when the work is over.
+    pub stops_itself: bool,
+    /// Whether that shim reads the pod's `work-over` annotation.
+    pub listens: bool,
+    /// Whether the kubelet asks the registry at every start.
+    pub always_pulls: bool,
+    /// Its image, if admission has prepared it for another.
+    pub replaceable_image: Option<Box<str>>,
+    /// Whether it is an init container that keeps running.
+    pub is_native_sidecar: bool,
+    /// What it does now.
+    pub state: State,
+    /// How its latest finished run ended.
+    pub exit: Option<Exit>,
+    /// Why the runtime could not start its command.
+    pub start_error: Option<Box<str>>,
+    /// How often it has been restarted.
+    pub restarts: u32,
+}
+
+/// What a container does now.
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    /// It waits for its turn, or for its next restart.
+    Waiting,
+    /// It cannot start, for this reason.
+    Blocked(Box<str>),
+    /// It has run since then.
+    Running(Timestamp),
+    /// It has exited.
+    Exited,
+}
+
+/// How one run of a container ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Exit {
+    /// Its exit code.
+    pub code: i32,
+    /// Whether it was killed for lack of memory.
+    pub is_oom: bool,
+    /// When it ended.
+    pub at: Timestamp,
+    /// How long it ran. `None` if the kubelet gave up on a container that it never started.
+    pub lasted: Option<Duration>,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "exit code {}{}", self.code, if self.is_oom { " (OOMKilled)" } else { "" })
+    }
+}
+
+impl Container {
+    pub(super) fn new(
+        spec: &model::Container,
+        statuses: &[ContainerStatus],
+        created: Timestamp,
+        config: &Config,
+    ) -> Self {
+        let unreported = ContainerStatus::default();
+        let status = statuses.iter().find(|status| status.name == spec.name).unwrap_or(&unreported);
+        let now = &status.state;
+        let state = match (&now.running, &now.terminated, &now.waiting) {
+            (Some(running), ..) => State::Running(running.started_at.unwrap_or(created)),
+            (_, Some(_), _) => State::Exited,
+            (.., Some(waiting)) if BLOCKING.contains(&&*waiting.reason) => {
+                State::Blocked(excerpt(&format!("{}: {}", waiting.reason, waiting.message)))
+            }
+            _ => State::Waiting,
+        };
+        let exit = |run: &StateDetail| {
+            let at = run.finished_at.unwrap_or(created).max(created);
+            // A container that failed to start is said to have started in 1970.
+            let lasted =
+                run.started_at.map(|start| between(if start < created { at } else { start }, at));
+            Exit { code: run.exit_code, is_oom: run.reason == "OOMKilled", at, lasted }
+        };
+        Self {
+            identity: Identity::of(spec, &config.catalogue),
+            stops_itself: undo::is_shimmed_sidecar(spec),
+            listens: undo::mounts(spec, lastcall_shim::POD_DIR),
+            always_pulls: spec.always_pulls(),
+            replaceable_image: undo::mounts(spec, undo::STAND_IN_DIR)
+                .then(|| spec.image.as_str().into()),
+            is_native_sidecar: spec.restart_policy == Some(model::Restart::Always),
+            state,
+            exit: now.terminated.as_ref().or(status.last_state.terminated.as_ref()).map(exit),
+            start_error: (now.terminated.as_ref().filter(|run| run.reason == "StartError"))
+                .map(|run| excerpt(&run.message)),
+            restarts: status.restart_count,
+        }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.identity.name
+    }
+
+    /// Whether it runs now.
+    pub fn is_running(&self) -> bool {
+        matches!(self.state, State::Running(_))
+    }
+
+    /// Whether it runs or has ever run.
+    pub fn has_run(&self) -> bool {
+        self.is_running() || self.exit.is_some_and(|exit| exit.lasted.is_some())
+    }
+
+    /// How it ended, if the kubelet will not start it again.
+    pub fn final_exit(&self, restart: model::Restart) -> Option<Exit> {
+        let is_final = |exit: &Exit| match restart {
+            model::Restart::Never => true,
+            model::Restart::OnFailure => exit.code == 0,
+            model::Restart::Always => false,
+        };
+        self.exit.filter(|_| self.state == State::Exited).filter(is_final)
+    }
+}

@@ -1,0 +1,60 @@
+//! The rules. Each finds a verdict about one object, and turns that into a [`Decision`].
+
+pub mod console;
+pub mod deployment;
+mod missed;
+mod prune;
+pub mod sidecars;
+pub mod start;
+mod stray_pod;
+#[cfg(test)]
+mod tests;
+pub mod ttl;
+
+use jiff::Timestamp;
+use lastcall_policy::config::{Duties, Duty};
+
+use crate::{
+    decision::{Decision, Rule},
+    index::{Index, Subject},
+    kind::Kind,
+};
+
+/// Every rule. Those about one kind are asked in this order.
+pub const ALL: &[AnyRule] = &[
+    AnyRule::of::<sidecars::Sidecars>(),
+    AnyRule::of::<stray_pod::StrayPod>(),
+    AnyRule::of::<missed::MissedPod>(),
+    AnyRule::of::<console::Consoles>(),
+    AnyRule::of::<start::StartTimeout>(),
+    AnyRule::of::<ttl::Ttl>(),
+    AnyRule::of::<deployment::FailedDeployment>(),
+    AnyRule::of::<prune::Prune>(),
+];
+
+/// A [`Rule`], whatever its subject.
+#[derive(Clone, Copy)]
+pub struct AnyRule {
+    /// The kind of its subject.
+    pub kind: Kind,
+    /// The chart's switch for it.
+    pub duty: Option<Duty>,
+    /// Its decision about the object with this UID, which is empty if there is none.
+    pub decide: fn(&Index, &str, Timestamp) -> Decision,
+}
+
+impl AnyRule {
+    /// Erases a rule's type.
+    pub const fn of<R: Rule>() -> Self {
+        let decide = |namespace: &Index, uid: &str, now: Timestamp| {
+            let subject = R::Subject::find(namespace, uid);
+            subject.map(|subject| R::decide(subject, namespace, now)).unwrap_or_default()
+        };
+        Self { kind: R::Subject::KIND, duty: R::DUTY, decide }
+    }
+
+    /// Whether the chart has it switched on.
+    pub fn is_on(&self, duties: Duties) -> bool {
+        self.duty.is_none_or(|duty| duties.has(duty))
+    }
+}
