@@ -23,6 +23,9 @@ log:
 audit: false
 # Left alone even if labelled, as the release's namespace and kube-system always are.
 excludedNamespaces: []
+# Who may read the values that say what lastcall does, as RBAC subjects. `status` and `explain` judge by them.
+valuesReaders:
+  - {kind: Group, name: "system:authenticated"}
 
 # Settings for workloads and namespaces that have none of their own: the annotations, less "lastcall.dev/".
 #   start-timeout: 30m
@@ -79,6 +82,8 @@ deployments:
   # This many actions within the window stop all cleanup until a person resets the breaker.
   breaker:
     limit: 5
+    # This many in one namespace stop that namespace alone. 0 is off.
+    perNamespace: 0
     window: 10m
 
 consoles:

@@ -1,6 +1,6 @@
 //! kubectl's flags for choosing a cluster and a namespace.
 
-use std::{path::PathBuf, time::Duration};
+use std::{env, path::PathBuf, time::Duration};
 
 use anyhow::Context;
 use kube::{
@@ -38,15 +38,30 @@ impl Connection {
         Ok(Client::try_from(config)?)
     }
 
+    /// The files that are named, if any exists. As in kubectl, one that is missing from `KUBECONFIG`
+    /// is passed over, and an empty `current-context` is none.
+    fn merged(&self) -> anyhow::Result<Option<Kubeconfig>> {
+        let listed = env::var_os("KUBECONFIG").unwrap_or_default();
+        let paths = match &self.kubeconfig {
+            Some(path) => vec![path.clone()],
+            None => env::split_paths(&listed).filter(|path| path.exists()).collect(),
+        };
+        let mut merged = Kubeconfig::default();
+        for path in &paths {
+            let mut next = Kubeconfig::read_from(path)?;
+            next.current_context.take_if(|name| name.is_empty());
+            merged = merged.merge(next)?;
+        }
+        Ok((!paths.is_empty()).then_some(merged))
+    }
+
     async fn config(&self) -> anyhow::Result<Config> {
         let options =
             KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let mut config = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-            (None, None) => Config::infer()
+        let mut config = match self.merged()? {
+            Some(merged) => Config::from_custom_kubeconfig(merged, &options).await?,
+            None if self.context.is_some() => Config::from_kubeconfig(&options).await?,
+            None => Config::infer()
                 .await
                 .context("no cluster is configured; set KUBECONFIG or pass --kubeconfig")?,
         };

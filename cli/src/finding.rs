@@ -8,7 +8,7 @@ use lastcall_policy::{
 };
 use lastcall_workloads::{
     Index, Kind, Rule,
-    decision::Intent,
+    decision::{Intent, Trouble},
     model::Facts,
     rules::{self, AnyRule},
 };
@@ -27,6 +27,8 @@ pub struct Finding {
     pub mode: Option<Mode>,
     /// The controller's own words.
     pub verdict: String,
+    /// What kind of attention it needs now.
+    pub trouble: Option<Trouble>,
     pub since: Option<Timestamp>,
     /// When the controller acts, or would.
     pub due: Option<Timestamp>,
@@ -64,14 +66,16 @@ impl Judge<'_> {
             .collect()
     }
 
-    fn ask(&self, rule: &AnyRule, uid: &str) -> Option<Finding> {
+    /// What `rule` says of the object with this UID.
+    pub fn ask(&self, rule: &AnyRule, uid: &str) -> Option<Finding> {
         let found = (rule.decide)(self.namespace, uid, self.now).finding?;
         Some(Finding {
             namespace: self.namespace.name.to_string(),
             kind: rule.kind.name(),
-            name: self.namespace.head(rule.kind, uid)?.name.to_string(),
+            name: self.namespace.target_of(rule.kind, uid)?.name,
             mode: self.namespace.mode.filter(|_| !self.search.is_absent()),
             verdict: found.verdict,
+            trouble: found.trouble,
             since: found.since,
             due: found.intent.as_ref().map(|intent| intent.due),
             next: found.intent.map(|intent| self.next(rule, intent)).or(found.remark),
@@ -86,11 +90,15 @@ impl Judge<'_> {
         let is_report = cleanup == Some(Cleanup::Report);
         let switch = serde_json::json!(rule.duty);
         let off = format!("duties.{} is off", switch.as_str().unwrap_or_default());
-        let is_held = cleanup.is_some() && !is_report && self.search.is_breaker_open();
+        let is_held = match cleanup.is_some() && !is_report {
+            true => self.search.is_breaker_open(&self.namespace.name),
+            false => Some(false),
+        };
         let restraint = (self.restraint())
             .or((!rule.is_on(self.search.config.duties)).then_some(&*off))
-            .or(is_held.then_some("the breaker is open"))
-            .or(restraint);
+            .or((is_held == Some(true)).then_some("the breaker is open"))
+            .or(restraint)
+            .or(self.search.is_assumed.then_some("if the chart has its default values"));
         let when = match between(self.now, due) {
             wait if wait.as_secs() == 0 => "now".to_owned(),
             wait => format!("in {}", roughly(wait)),
@@ -100,6 +108,9 @@ impl Judge<'_> {
             Some(why) => format!("would {action} {when} ({why}){means}"),
             // A report changes nothing that would take the Deployment off this list.
             None if is_report && due <= self.now => "only reports it".to_owned(),
+            None if is_held.is_none() => {
+                format!("will {action} {when}, unless the breaker is open")
+            }
             None => format!("will {action} {when}{means}"),
         }
     }
@@ -109,6 +120,7 @@ impl Judge<'_> {
         match self.namespace.mode {
             _ if self.search.is_absent() => Some("not installed"),
             _ if self.search.config.excludes(&self.namespace.name) => Some("namespace excluded"),
+            None if self.namespace.uid.is_empty() => Some("if the namespace is enabled"),
             None => Some("namespace not enabled"),
             Some(Mode::Audit) => Some("audit mode"),
             Some(Mode::Enforce) => None,

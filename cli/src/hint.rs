@@ -28,6 +28,8 @@ pub fn sounds_like_a_sidecar(name: &str) -> bool {
 pub struct Hint {
     /// The containers that lastcall takes for work.
     pub containers: Vec<String>,
+    /// What to annotate, if not the object itself.
+    pub on: Option<String>,
     key: &'static str,
     value: String,
 }
@@ -37,19 +39,27 @@ impl Hint {
     pub fn new(containers: Vec<String>, settings: &Settings) -> Option<Self> {
         let names = settings.sidecar_names().iter().chain(&containers);
         let value = names.cloned().collect::<Vec<_>>().join(",");
-        (!containers.is_empty()).then_some(Self { containers, key: keys::SIDECARS, value })
+        (!containers.is_empty()).then_some(Self {
+            containers,
+            on: None,
+            key: keys::SIDECARS,
+            value,
+        })
     }
 
-    /// For a Job or pod that exists, and whose `mains` have exited.
+    /// For a Job or pod that exists, and whose `mains` have exited. On its CronJob, if it has one,
+    /// the annotation reaches this run and all later ones.
     pub fn for_running(
         containers: Vec<String>,
         mains: &[&str],
         settings: &Settings,
+        cron_job: Option<&str>,
     ) -> Option<Self> {
         let mut hint = Self::new(containers, settings)?;
-        // A Job's template cannot be changed, and its `sidecars` beats the Job's.
-        let mut stated = settings.stated.iter();
-        if stated.any(|setting| setting.key == "sidecars" && setting.source == Source::Pod) {
+        hint.on = cron_job.map(|name| format!("cronjob/{name}"));
+        // A template's `sidecars` beats the one that the hint would write above it.
+        let source = settings.source_of("sidecars");
+        if source == Some(Source::Pod) || source == Some(Source::Job) && cron_job.is_some() {
             (hint.key, hint.value) = ("lastcall.dev/main-containers", mains.join(","));
         }
         Some(hint)

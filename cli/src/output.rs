@@ -1,6 +1,6 @@
 //! `-o json`, and the small pieces of prose that reports share.
 
-pub use lastcall_policy::problem::listed;
+pub use lastcall_policy::problem::{counted, listed};
 use serde::Serialize;
 
 use crate::terminal;
@@ -29,11 +29,6 @@ pub fn print_json(report: &impl Serialize) -> anyhow::Result<()> {
     let mut text = serde_json::to_string_pretty(&Versioned { version: VERSION, report })?;
     text.push('\n');
     Ok(terminal::print(&text)?)
-}
-
-/// `1 pod` or `2 pods`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Every line of `text`, moved right by two spaces.

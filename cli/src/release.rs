@@ -1,12 +1,17 @@
 //! Finds lastcall's Helm release in a cluster, with whatever rights the user has.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::Context;
 use k8s_openapi::api::{
-    admissionregistration::v1::MutatingWebhookConfiguration, core::v1::ConfigMap,
+    admissionregistration::v1::MutatingWebhookConfiguration,
+    authorization::v1::{SelfSubjectRulesReview, SelfSubjectRulesReviewSpec},
+    core::v1::ConfigMap,
 };
-use kube::{Api, Client, ResourceExt, api::ListParams};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ListParams, PostParams},
+};
 use lastcall_controller::{
     breaker,
     client::{Class, Error},
@@ -37,6 +42,8 @@ pub struct Search {
     pub is_hidden: bool,
     /// The release's config, or else the default one.
     pub config: Config,
+    /// Whether it is the default one only because the release's cannot be read.
+    pub is_assumed: bool,
     /// The release's circuit breaker.
     pub breaker: Option<Result<breaker::State, Error>>,
     /// What could not be found out.
@@ -55,8 +62,9 @@ impl Search {
         self.release.is_none() && !self.is_hidden
     }
 
-    pub fn is_breaker_open(&self) -> bool {
-        matches!(&self.breaker, Some(Ok(state)) if state.open)
+    /// Whether the breaker holds cleanup back in `namespace`, if that can be seen.
+    pub fn is_breaker_open(&self, namespace: &str) -> Option<bool> {
+        self.breaker.as_ref()?.as_ref().ok().map(|state| state.stops(namespace))
     }
 
     /// The facts of one namespace or of all, read as the release's controller reads them.
@@ -81,6 +89,9 @@ impl Search {
                 releases.extend(allowed(configured(api, &configs).await)?.into_iter().flatten());
             }
         }
+        if releases.is_empty() && search.is_hidden {
+            releases = allowed(granted(client).await)?.unwrap_or_default();
+        }
         if let [first, _, ..] = releases.as_slice() {
             search.notes.push(format!(
                 "There are {} releases of lastcall, which will disagree. This is about {} in {}.",
@@ -94,7 +105,8 @@ impl Search {
         match search.read_config(client).await? {
             Ok(config) => search.config = config,
             Err(why) => {
-                search.notes.push(format!("The chart's default values are assumed: {why}."))
+                search.is_assumed = true;
+                search.notes.push(format!("The chart's default values are assumed: {why}."));
             }
         }
         if let Some(Release { name, namespace, .. }) = &search.release {
@@ -138,16 +150,42 @@ fn allowed<T>(result: kube::Result<T>) -> kube::Result<Option<T>> {
 
 async fn registered(client: &Client) -> kube::Result<Vec<Release>> {
     let api = Api::<MutatingWebhookConfiguration>::all(client.clone());
-    let release = |registration: MutatingWebhookConfiguration| {
-        let webhook = registration.webhooks.as_ref()?.first()?;
-        Some(Release {
-            name: registration.name_any(),
-            namespace: webhook.client_config.service.as_ref()?.namespace.clone(),
-            version: version(&registration),
-        })
-    };
     let found = api.list(&ListParams::default().labels(OURS)).await?;
-    Ok(found.into_iter().filter_map(release).collect())
+    Ok(found.into_iter().filter_map(release_of).collect())
+}
+
+/// The chart lets its readers get one registration, and RBAC tells them its name.
+async fn granted(client: &Client) -> kube::Result<Vec<Release>> {
+    let spec =
+        SelfSubjectRulesReviewSpec { namespace: Some(client.default_namespace().to_owned()) };
+    let review = SelfSubjectRulesReview { spec, ..Default::default() };
+    let review = Api::all(client.clone()).create(&PostParams::default(), &review).await?;
+    let rules = review.status.into_iter().flat_map(|status| status.resource_rules);
+    let names = rules
+        .filter(|rule| {
+            rule.resources.iter().flatten().any(|it| it == "mutatingwebhookconfigurations")
+        })
+        .flat_map(|rule| rule.resource_names.unwrap_or_default());
+    let (api, mut releases) =
+        (Api::<MutatingWebhookConfiguration>::all(client.clone()), Vec::new());
+    for name in BTreeSet::from_iter(names) {
+        let found = allowed(api.get_opt(&name).await)?.flatten();
+        let is_ours = |it: &MutatingWebhookConfiguration| {
+            OURS.split_once('=')
+                .is_some_and(|(key, name)| it.labels().get(key).is_some_and(|it| it == name))
+        };
+        releases.extend(found.filter(is_ours).and_then(release_of));
+    }
+    Ok(releases)
+}
+
+fn release_of(registration: MutatingWebhookConfiguration) -> Option<Release> {
+    let webhook = registration.webhooks.as_ref()?.first()?;
+    Some(Release {
+        name: registration.name_any(),
+        namespace: webhook.client_config.service.as_ref()?.namespace.clone(),
+        version: version(&registration),
+    })
 }
 
 async fn configured(api: Api<ConfigMap>, labels: &str) -> kube::Result<Vec<Release>> {

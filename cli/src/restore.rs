@@ -18,6 +18,7 @@ use crate::{
 const AFTER_HELP: &str = "\
 Examples:
   lastcall restore -n shop                      list what can be restored
+  lastcall restore -A                           the same in every namespace
   lastcall restore deployment/worker -n shop
 
 Exit codes: 0 on success, 2 if nothing was restored.";
@@ -29,6 +30,9 @@ pub struct Args {
     /// The Deployment. Without it, lists what can be restored
     #[arg(value_name = "deployment/NAME", value_parser = |text: &str| name_of(Kind::Deployment, text))]
     deployment: Option<String>,
+    /// List in every namespace
+    #[arg(short = 'A', long, conflicts_with = "deployment")]
+    all_namespaces: bool,
     /// The form of the list
     #[arg(
         short,
@@ -46,12 +50,13 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     let client = connection.client().await?;
     let namespace = client.default_namespace().to_owned();
     let Some(name) = args.deployment else {
-        print_list(&restore::list(client).await?, &namespace, args.output)?;
+        let only = (!args.all_namespaces).then_some(&*namespace);
+        print_list(&restore::list_in(&client, only).await?, only, args.output)?;
         return Ok(ExitCode::SUCCESS);
     };
     let restored = restore::restore(client, &name).await.map_err(|refusal| {
         let step = match refusal {
-            Refusal::Api(_) => String::new(),
+            Refusal::Api(_) | Refusal::Unsettled(_) => String::new(),
             _ => format!("\n`lastcall restore -n {namespace}` lists what can be restored."),
         };
         anyhow!("cannot restore deployment/{name} in namespace {namespace}: {refusal}{step}")
@@ -64,27 +69,31 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_list(found: &[Restorable], namespace: &str, format: Format) -> anyhow::Result<()> {
+fn print_list(found: &[Restorable], only: Option<&str>, format: Format) -> anyhow::Result<()> {
     let row = |item: &Restorable| {
         let ago = duration::between(item.at, Timestamp::now());
         let was =
             if item.action == Action::DeploymentDeleted { "deleted" } else { "scaled to zero" };
         [
+            item.namespace.clone(),
             format!("deployment/{}", item.name),
             was.to_owned(),
             duration::roughly(ago),
             item.reason.clone(),
         ]
     };
-    match format {
-        Format::Json => output::print_json(&serde_json::json!({"deployments": found}))?,
-        Format::Text if found.is_empty() => {
-            eprintln!("There is nothing to restore in namespace {namespace}.")
+    let (header, rows) = (["NAMESPACE", "NAME", "WAS", "AGO", "BECAUSE"], found.iter().map(row));
+    match (format, only) {
+        (Format::Json, _) => output::print_json(&serde_json::json!({"deployments": found}))?,
+        (_, Some(name)) if found.is_empty() => {
+            eprintln!("There is nothing to restore in namespace {name}.")
         }
-        Format::Text => terminal::print(&terminal::table(
-            ["NAME", "WAS", "AGO", "BECAUSE"],
-            found.iter().map(row),
-        ))?,
+        (_, None) if found.is_empty() => eprintln!("There is nothing to restore in any namespace."),
+        (_, None) => terminal::print(&terminal::table(header, rows))?,
+        (_, Some(_)) => {
+            let [_, header @ ..] = header;
+            terminal::print(&terminal::table(header, rows.map(|[_, row @ ..]| row)))?;
+        }
     }
     Ok(())
 }

@@ -2,8 +2,24 @@
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
-/// `text` with its control characters escaped.
+/// The most characters in a line of prose, and in a cell that another follows. JSON has them all.
+const LONGEST: (usize, usize) = (1000, 320);
+
+/// `text` cut to `most` characters.
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// `text` with its control characters escaped, and cut short if it is very long.
 pub fn plain(text: &str) -> String {
+    escaped(&shortened(text, LONGEST.0))
+}
+
+/// The same at any length, for what is of use only whole.
+pub fn escaped(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
@@ -52,7 +68,11 @@ pub fn table<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
     let mut lines = vec![header.map(plain)];
-    lines.extend(rows.into_iter().map(|row| row.map(|cell| plain(&cell))));
+    lines.extend(rows.into_iter().map(|row| {
+        std::array::from_fn(|column| {
+            plain(&shortened(&row[column], if column + 1 < N { LONGEST.1 } else { LONGEST.0 }))
+        })
+    }));
     let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
     let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0) + 3);
     let show = |line: &[String; N]| {

@@ -13,10 +13,12 @@ use crate::{duration, model::Container, scalar, settings::values};
 pub struct Entry {
     /// Its name. A chart entry replaces the built-in one of the same name.
     pub name: String,
-    /// Container names that are this sidecar.
+    /// Container names that are this sidecar. A final `*` stands for any ending.
     pub containers: Vec<String>,
     /// Images that are this sidecar: the last segments of the repository, with no tag.
     pub images: Vec<String>,
+    /// With an argument that holds one of these, it ends by itself, and so is work.
+    pub unless_arguments: Vec<String>,
     /// How to stop it.
     #[serde(deserialize_with = "stop")]
     pub stop: Option<Stop>,
@@ -54,6 +56,22 @@ impl Entry {
             request.address.set_port(port.parse().ok()?);
         }
         Some(stop)
+    }
+
+    fn has_name(&self, name: &str) -> bool {
+        let is_it =
+            |own: &String| own.strip_suffix('*').map_or(own == name, |it| name.starts_with(it));
+        self.containers.iter().any(is_it)
+    }
+
+    fn is_work(&self, container: &Container) -> bool {
+        self.unless_arguments.iter().any(|flag| {
+            words(container).map(str::to_ascii_lowercase).any(|word| {
+                let value = word.rsplit('=').next().unwrap_or_default().trim_matches(['"', '\'']);
+                word.contains(&flag.to_ascii_lowercase())
+                    && !["false", "off", "no"].contains(&value)
+            })
+        })
     }
 
     fn has_image(&self, repository: &str) -> bool {
@@ -105,12 +123,13 @@ impl Catalogue {
     pub fn find(&self, container: &Container) -> Option<&Arc<Entry>> {
         let repository = repository(&container.image);
         (self.0.iter())
-            .find(|entry| entry.containers.contains(&container.name) || entry.has_image(repository))
+            .find(|entry| entry.has_name(&container.name) || entry.has_image(repository))
+            .filter(|entry| !entry.is_work(container))
     }
 
     /// Whether a container of this name is usually added by an injector.
     pub fn knows_name(&self, name: &str) -> bool {
-        self.entries().any(|entry| entry.containers.iter().any(|known| known == name))
+        self.entries().any(|entry| entry.has_name(name))
     }
 }
 
@@ -171,6 +190,36 @@ mod tests {
             let stop = catalogue.find(&proxy).unwrap().stop_for(&proxy);
             let expected = port.map(|port| format!("POST http://127.0.0.1:{port}/quitquitquit"));
             assert_eq!(stop.map(|stop| stop.to_string()), expected, "{args:?}");
+        }
+    }
+
+    #[test]
+    fn injected_names_are_known_and_generic_ones_are_not() {
+        let catalogue = Catalogue::default();
+        for name in [
+            "consul-dataplane-web",
+            "openbao-agent",
+            "consul-template",
+            "azwi-proxy",
+            "linkerd-debug",
+        ] {
+            assert!(catalogue.knows_name(name), "{name}");
+        }
+        for name in ["consul", "consul-dataplanet", "envoy", "telegraf", "proxy", "traffic-agent"] {
+            assert!(!catalogue.knows_name(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn what_is_told_to_exit_by_itself_is_work() {
+        for (args, is_sidecar) in [
+            (&["-i", "tail", "-p", "exit_on_eof=true"][..], false),
+            (&["sh", "-c", "fluent-bit -i tail -pExit_On_Eof='On'"], false),
+            (&["--prop=exit_on_eof=off"], true),
+            (&["-i", "tail"], true),
+        ] {
+            let found = Catalogue::default().find(&container("fluent/fluent-bit", args)).is_some();
+            assert_eq!(found, is_sidecar, "{args:?}");
         }
     }
 

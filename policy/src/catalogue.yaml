@@ -1,23 +1,58 @@
 # The sidecars that lastcall knows. The chart's `catalogue` value takes entries of the same form.
 #
-# A wrong claim that a sidecar exits 0 fails finished work, so each names the source that shows it.
+# An entry matches only what cannot be someone's work, so there is no `envoy`, `telegraf` or image of
+# Vault here. A comment names the source that injects it, or that shows that it exits 0.
+
+# Meshes
+
+# istio/istio, manifests/charts/istio-control/istio-discovery/files/injection-template.yaml
 - name: istio
   containers: [istio-proxy]
   nativeSwitch: 'the annotation sidecar.istio.io/nativeSidecar: "true"'
-# Linkerd's quit endpoint is off by default.
+# linkerd/linkerd2, charts/partials/templates/_proxy.tpl. Its quit endpoint is off by default.
 - name: linkerd
   containers: [linkerd-proxy]
   nativeSwitch: Linkerd's Helm value proxy.nativeSidecar
+# linkerd/linkerd2, charts/partials/templates/_debug.tpl
+- {name: linkerd-debug, containers: [linkerd-debug]}
+# kumahq/kuma, pkg/plugins/runtime/k8s/containers/factory.go
 - name: kuma
   containers: [kuma-sidecar]
   nativeSwitch: Kuma's Helm value experimental.sidecarContainers
+# hashicorp/consul-k8s, control-plane/connect-inject/webhook/consul_dataplane_sidecar.go
 - name: consul
-  containers: [consul-dataplane]
+  containers: [consul-dataplane, consul-dataplane-*]
   nativeSwitch: the annotation consul.hashicorp.com/enable-consul-dataplane-as-sidecar
-- {name: vault-agent, containers: [vault-agent]}
+# hashicorp/consul-k8s before 1.0, control-plane/connect-inject/envoy_sidecar.go and consul_sidecar.go
+- {name: consul-envoy, containers: [envoy-sidecar, envoy-sidecar-*, consul-sidecar]}
+# aws/aws-app-mesh-controller-for-k8s, pkg/inject/config.go and xray.go
+- {name: app-mesh, images: [aws-appmesh-envoy]}
+- {name: xray, containers: [xray-daemon], stopDelay: 5s}
+# dapr/dapr, pkg/injector/patcher/sidecar_container.go
 - name: dapr
   containers: [daprd]
   nativeSwitch: Dapr's Helm value dapr_sidecar_injector.nativeSidecar
+
+# Secrets and identity
+
+# hashicorp/vault-k8s and openbao/openbao-k8s, agent-inject/agent/container_sidecar.go
+- {name: vault-agent, containers: [vault-agent]}
+- {name: openbao-agent, containers: [openbao-agent]}
+# bank-vaults/vault-secrets-webhook, pkg/webhook/pod.go
+- {name: consul-template, containers: [consul-template], unlessArguments: [-once, -exec]}
+# Infisical/infisical-agent-injector, pkg/util/constants.go
+- {name: infisical, containers: [infisical-agent]}
+# cyberark/sidecar-injector, pkg/inject/secretless.go
+- {name: secretless, images: [secretless-broker]}
+# smallstep/autocert, install/02-autocert.yaml
+- {name: autocert, containers: [autocert-renewer]}
+# Azure/azure-workload-identity, pkg/webhook/consts.go
+- {name: azure-workload-identity, containers: [azwi-proxy]}
+- {name: oauth2-proxy, images: [oauth2-proxy]}
+
+# Databases
+
+# GoogleCloudPlatform/cloud-sql-proxy and alloydb-auth-proxy, cmd/root.go
 - name: cloud-sql-proxy
   images: [cloud-sql-proxy, cloudsql-docker/gce-proxy]
   stop: POST http://127.0.0.1:9091/quitquitquit
@@ -28,6 +63,9 @@
   stop: POST http://127.0.0.1:9091/quitquitquit
   stopNeedsArgument: --quitquitquit
   portArgument: --admin-port
+
+# Telemetry
+
 # ContainerSolutions/locust_exporter, main.go: the handler of /quitquitquit only calls os.Exit(0).
 - name: locust-exporter
   containers: [locust-metrics-exporter]
@@ -37,10 +75,31 @@
   exitsZeroOnRequest: true
 # fluent/fluent-bit, src/fluent-bit.c: after SIGTERM it flushes for its grace time, and exits 0
 # whether or not its outputs took the records.
-- {name: fluent-bit, images: [fluent-bit], stopDelay: 5s, exitsZeroOnSignal: true}
+- name: fluent-bit
+  images: [fluent-bit]
+  unlessArguments: &ends [exit_on_eof, exit_after_oneshot]
+  stopDelay: 5s
+  exitsZeroOnSignal: true
 # This image starts Fluent Bit from a script that does not pass the signal on.
-- {name: fluent-bit, images: [aws-for-fluent-bit], stopDelay: 5s}
+- {name: fluent-bit, images: [aws-for-fluent-bit], unlessArguments: *ends, stopDelay: 5s}
+# open-telemetry/opentelemetry-operator, internal/naming/main.go and pkg/instrumentation/golang.go
 - name: opentelemetry-collector
+  containers: [otc-container]
   images: [opentelemetry-collector, opentelemetry-collector-contrib, opentelemetry-collector-k8s]
   stopDelay: 5s
-- {name: oauth2-proxy, images: [oauth2-proxy]}
+- {name: opentelemetry-go, containers: [opentelemetry-auto-instrumentation], stopDelay: 5s}
+# jaegertracing/jaeger-operator, pkg/inject/sidecar.go
+- {name: jaeger, containers: [jaeger-agent], stopDelay: 5s}
+# DataDog/datadog-agent, pkg/clusteragent/admission/mutate/agent_sidecar
+- {name: datadog, containers: [datadog-agent-injected], stopDelay: 5s}
+# influxdata/telegraf-operator, sidecar.go
+- {name: telegraf-istio, containers: [telegraf-istio], stopDelay: 5s}
+
+# Storage. Their drivers end these once every other container has exited, and the delay lets them.
+
+# GoogleCloudPlatform/gcs-fuse-csi-driver, pkg/webhook/sidecar_spec.go
+- {name: gcsfuse, containers: [gke-gcsfuse-sidecar, gke-gcsfuse-metadata-prefetch], stopDelay: 1m}
+# juicedata/juicefs-csi-driver, pkg/webhook/handler/mutate/sidecar.go
+- {name: juicefs, containers: [jfs-mount, jfs-mount-*], stopDelay: 1m}
+# fluid-cloudnative/fluid, pkg/application/inject/fuse/mutator/mutator_default.go
+- {name: fluid, containers: [fluid-fuse, fluid-fuse-*], stopDelay: 1m}

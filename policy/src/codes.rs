@@ -1,6 +1,7 @@
 //! Enums whose members have stable codes.
 
 /// Declares an enum with `ALL` and `name`. Each code is also the member's form in JSON.
+#[macro_export]
 macro_rules! codes {
     ($(#[$meta:meta])* $name:ident -> $text:ty { $($(#[$doc:meta])* $member:ident = $code:literal,)* }) => {
         $(#[$meta])*
@@ -20,5 +21,3 @@ macro_rules! codes {
         }
     };
 }
-
-pub(crate) use codes;

@@ -208,10 +208,12 @@ pub struct Rule {
 
 /// The circuit breaker opens with the `limit`th destructive action within `window`.
 #[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Breaker {
     /// How many actions.
     pub limit: usize,
+    /// How many in one namespace stop that namespace alone. Zero is off.
+    pub per_namespace: usize,
     /// Within how long.
     #[serde(deserialize_with = "duration::deserialize")]
     pub window: Duration,
@@ -219,7 +221,7 @@ pub struct Breaker {
 
 impl Default for Breaker {
     fn default() -> Self {
-        Self { limit: 5, window: Duration::from_secs(600) }
+        Self { limit: 5, per_namespace: 0, window: Duration::from_secs(600) }
     }
 }
 

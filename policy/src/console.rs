@@ -37,6 +37,11 @@ pub fn broken_rules(job: &Job, is_new: bool, limits: &Consoles) -> Vec<(&'static
         (above(spec.completions, 1), "completions", "must be 1"),
         (restarts, "restartPolicy", "must be Never, since a restart would run it again"),
         (
+            pod.all_containers().any(|container| !container.restart_policy_rules.is_empty()),
+            "restartPolicyRules",
+            "must be unset, since a restart would run it again",
+        ),
+        (
             !pod.node_name.is_empty(),
             "nodeName",
             "must be unset, since it bypasses the scheduling gate",

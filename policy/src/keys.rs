@@ -3,6 +3,9 @@
 /// What every key starts with.
 pub const PREFIX: &str = "lastcall.dev/";
 
+/// The name under which lastcall owns the fields that it writes.
+pub const FIELD_MANAGER: &str = "lastcall";
+
 /// Label: opts a namespace in, or a workload out.
 pub const ENABLED: &str = "lastcall.dev/enabled";
 /// Annotation: containers that are sidecars, beside those the catalogue knows.
@@ -36,6 +39,9 @@ pub const OLD_RESTARTS: &str = "lastcall.dev/old-restarts";
 pub const FAILING_SINCE: &str = "lastcall.dev/failing-since";
 /// Written ControllerRevision label: it holds a deleted Deployment.
 pub const SAVED: &str = "lastcall.dev/saved";
+
+/// Written pod condition: the postStart hook of the container in its message has not returned.
+pub const HOOK_RUNNING: &str = "lastcall.dev/hook-running";
 
 /// Every key that lastcall writes by itself.
 pub const WRITTEN: [&str; 10] = [

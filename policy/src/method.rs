@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::codes::codes;
+use crate::codes;
 
 codes! {
     /// How a sidecar is ended.

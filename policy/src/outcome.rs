@@ -4,8 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    codes::codes,
-    keys,
+    codes, keys,
     method::{Method, PhaseCause},
     model::Meta,
 };
@@ -15,12 +14,16 @@ codes! {
     Action -> String {
         /// Ended a pod whose work was over.
         SidecarsStopped = "sidecars-stopped",
+        /// Reported a sidecar whose exit code the shim hid.
+        SidecarCrashed = "sidecar-crashed",
         /// Failed a Job that could not start.
         StartTimeout = "start-timeout",
         /// Failed a Job whose pod could not be scheduled or created.
         ScheduleTimeout = "schedule-timeout",
         /// Removed a finished Job.
         JobRemoved = "job-removed",
+        /// Counted, in audit mode, the Jobs that would be removed.
+        JobsExpiring = "jobs-expiring",
         /// Warned that a Deployment will be cleaned up.
         DeploymentFailing = "deployment-failing",
         /// Reported a failed Deployment.
@@ -31,7 +34,7 @@ codes! {
         DeploymentScaledToZero = "deployment-scaled-to-zero",
         /// Saved and deleted a Deployment.
         DeploymentDeleted = "deployment-deleted",
-        /// A person ran `lastcall restore`.
+        /// A person ran `lastcall restore`, or a new template brought the replicas back.
         DeploymentRestored = "deployment-restored",
         /// Removed an old save.
         SavePruned = "save-pruned",
@@ -73,7 +76,7 @@ pub struct Outcome {
     /// How many times a pod has been told to end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<u32>,
-    /// The pod that this is about. A copy of that pod has the annotation too.
+    /// The object that this is about. A copy of that object has the annotation too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
     /// How a pod was ended. Where it is missing, by its phase.
@@ -133,12 +136,18 @@ impl Outcome {
         (self.exit_code.or(stored), self.timed_out || self.reason == "its time ran out")
     }
 
-    /// Whether it came with the manifest of another object.
-    pub fn is_copied_to(&self, meta: &Meta) -> bool {
-        match &self.uid {
-            Some(uid) => *uid != meta.uid,
-            None => meta.creation_timestamp.is_some_and(|created| self.at < created),
-        }
+    /// The same, unless it came with the manifest of another object.
+    pub fn own(meta: &Meta) -> Option<Self> {
+        Self::of(meta)
+            .filter(|it| it.is_about(&meta.uid, meta.creation_timestamp.unwrap_or_default()))
+    }
+
+    /// Whether it was written for the object with this UID, which was created at this time.
+    pub fn is_about(&self, uid: &str, created: Timestamp) -> bool {
+        use Action::{ConsoleOpened, ConsoleStarted, DeploymentRestored};
+        // Release 0.1.0 stored no UID. It wrote these so soon after creation that clocks can disagree.
+        let is_early = matches!(self.action, ConsoleOpened | ConsoleStarted | DeploymentRestored);
+        self.uid.as_ref().map_or(is_early || created <= self.at, |own| own == uid)
     }
 
     /// The annotation's value.

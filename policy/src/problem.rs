@@ -50,6 +50,11 @@ pub fn listed(items: &[impl AsRef<str>]) -> String {
     }
 }
 
+/// `1 pod` or `2 pods`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// A user's text, short and free of control characters, for use inside a message.
 pub fn quoted(text: &str) -> String {
     let shown = clipped(text);

@@ -3,10 +3,8 @@
 use std::fmt;
 
 use crate::{
-    Problem, Settings, Source,
-    codes::codes,
-    keys,
-    model::{Meta, Pod, Restart},
+    Problem, Settings, Source, codes, keys,
+    model::{Container, Meta, Pod, Restart},
     problem::{hint, quoted},
 };
 
@@ -73,7 +71,9 @@ impl LeftAlone {
             Some(Self::ArgoWorkflows)
         } else if meta.label("tekton.dev/taskRun").is_some() || owned_by("tekton.dev") {
             Some(Self::Tekton)
-        } else if pod.spec.containers.iter().any(|container| container.restart_policy.is_some()) {
+        } else if pod.spec.containers.iter().any(|container| container.restart_policy.is_some())
+            || pod.spec.all_containers().any(Container::can_restart_all)
+        {
             Some(Self::OwnRestartRules)
         } else {
             None
@@ -98,7 +98,7 @@ impl fmt::Display for LeftAlone {
             Self::Mirror => "it mirrors a static pod",
             Self::ArgoWorkflows => "Argo Workflows stops its own sidecars",
             Self::Tekton => "Tekton stops its own sidecars",
-            Self::OwnRestartRules => "a container has a restartPolicy of its own",
+            Self::OwnRestartRules => "a container has a restartPolicy or restart rules of its own",
             Self::LongRunning => "its restartPolicy is Always and it does not ask for a drain",
         })
     }

@@ -108,6 +108,12 @@ fn restore_hooks(container: &mut Container) {
     }
 }
 
+/// Whether akv2k8s has moved the shim into `args` and signed those. It refuses to run changed ones.
+pub fn has_signed_shim(container: &Container) -> bool {
+    container.command.iter().any(|word| word.ends_with("/azure-keyvault-env"))
+        && Invocation::find(&container.args).is_some()
+}
+
 /// Whether an undone pod still refers to the shim, in a way that [`undo`] does not understand.
 pub fn has_traces(spec: &PodSpec) -> bool {
     let mentions = |text: &str| text.contains(lastcall_shim::PATH);

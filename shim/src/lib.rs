@@ -15,13 +15,16 @@
 //! ```
 
 mod argv;
+mod group;
 mod invocation;
+pub mod note;
 mod options;
 mod request;
 mod signal;
 
 use std::fmt;
 
+pub use group::Group;
 pub use invocation::{Ask, Drain, Hold, Hook, Invocation, Role, Run, Sidecar, Stop};
 pub use request::Request;
 pub use signal::Signal;

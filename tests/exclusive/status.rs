@@ -1,7 +1,9 @@
 //! `lastcall status` before an install, and on one that is broken in each way.
 
 use lastcall_tests::{
-    AuditLog, Install, Namespace, Object, Value, eventually, install, json, kubectl,
+    AuditLog, Install, Manifest, Namespace, Object, Value, eventually,
+    failing::crash_loop,
+    install, json, kubectl,
     manifest::{SERVE, container, job, pod_spec},
     stuck::job_with_sidecar,
 };
@@ -30,6 +32,7 @@ fn status_works_before_the_install_and_finds_each_fault_in_it() {
 
     release.upgrade(json!({
         "shim": {"image": "localhost/absent:1", "pullPolicy": "Never"},
+        "valuesReaders": [],
         "webhook": {"replicas": 1, "shutdownDelay": "1s"},
     }));
     ns.wait_for_job("early", "Complete");
@@ -41,6 +44,12 @@ fn status_works_before_the_install_and_finds_each_fault_in_it() {
     let expiry = install::metric("webhook", "lastcall_certificate_expiry_timestamp_seconds", &[]);
     assert_eq!(healthy.time("/certificateExpiresAt").as_second(), expiry as i64);
     ns.lastcall("status").says(0, &["No stuck Job"]);
+
+    let viewer = ns.user_with("viewer", "--clusterrole view");
+    ns.create(&crash_loop("worker").annotated("failed-for", "1h"));
+    let explained = viewer.lastcall("explain deployment/worker").run();
+    let assumed = "If the chart has its default values: The Deployment is reported";
+    assert!(explained.contains(assumed) && !explained.contains("lastcall acts in"), "{explained}");
 
     ns.create(&job(
         "shimmed",

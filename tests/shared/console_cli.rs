@@ -4,7 +4,7 @@ use lastcall_tests::{
     Background, Manifest, Namespace, Object, cluster, concurrently,
     consoles::opened,
     json, kubectl, lastcall,
-    manifest::{BUSYBOX, container, deployment},
+    manifest::{BUSYBOX, SERVE, container, deployment, pod_spec},
 };
 
 #[test]
@@ -140,4 +140,13 @@ fn a_mistake_is_named_and_opens_nothing() {
         assert!(output.stderr.contains(cause), "{arguments}: {output:?}");
     }
     assert_eq!(ns.list("job", "").len(), 1);
+}
+
+#[test]
+fn a_missing_program_gives_125_beside_a_sidecar_too() {
+    let ns = Namespace::enabled("missing");
+    let spec = pod_spec([container("app", SERVE), container("daprd", SERVE)]);
+    ns.create(&deployment("web", spec).with(json!({"spec": {"replicas": 0}})));
+    let console = ns.lastcall("console --from deployment/web --reason test").args("-- absent");
+    console.says(125, &["the command could not start"]);
 }

@@ -191,3 +191,15 @@ fn a_shimmed_pod_ends_although_a_container_cannot_start() {
     ns.wait_until_nothing_runs();
     assert_eq!(ns.list("pod", "").len(), 2);
 }
+
+#[test]
+fn a_crash_that_the_shim_hides_leaves_an_event() {
+    let ns = Namespace::enabled("hidden");
+    ns.create(&job(
+        "report",
+        pod_spec([container("main", "sleep 4"), container("daprd", "exit 3")]),
+    ));
+    ns.wait_for_job("report", "Complete");
+    let message = ns.wait_for_event(ns.pod_of("report").name(), "SidecarCrashed");
+    assert!(message.contains("sidecar daprd exited with code 3"), "{message}");
+}

@@ -176,8 +176,50 @@ fn status_and_explain_work_with_the_view_role_and_say_what_is_missing_without_it
 
     ns.kubectl("create rolebinding viewer --clusterrole view --user viewer").run();
     ns.wait_for_main("held");
-    as_viewer("status").says(1, &["would stop istio-proxy", "default values are assumed"]);
+    let text =
+        as_viewer("status").says(1, &["would stop istio-proxy", "in the namespace lastcall"]);
+    assert!(!text.contains("default values"), "{text}");
     as_viewer("explain job/held").says(0, &["only istio-proxy holds it"]);
     as_viewer("status -A").says(2, &["Choose one namespace with -n"]);
     lastcall("status -n absent").says(2, &["\"absent\" not found", "kubectl get namespaces"]);
+}
+
+#[test]
+fn the_hint_for_a_cron_jobs_job_releases_it_and_the_next_run() {
+    let ns = Namespace::enabled("hinted");
+    let yearly = json!({"spec": {"schedule": "@yearly"}});
+    ns.create(&cron_job("nightly", beside_main("db-proxy", "exit 1")).with(yearly));
+    ns.kubectl("create job first --from cronjob/nightly").run();
+    report(&ns, &[("/held", 1)]);
+    let text = ns
+        .lastcall("status")
+        .says(1, &["annotate cronjob/nightly", "retries its command up to 6 times"]);
+
+    Cmd::new("sh")
+        .arg("-c")
+        .arg(text.lines().find(|it| it.contains("kubectl annotate")).unwrap())
+        .run();
+    ns.wait_for_event(ns.pod_of("first").name(), "SidecarsStopped");
+    ns.kubectl("create job second --from cronjob/nightly").run();
+    assert_eq!(ns.pod_of("second").method("db-proxy"), "wrap");
+}
+
+#[test]
+fn a_cron_job_whose_consoles_will_be_refused_is_warned_of_and_listed() {
+    let ns = Namespace::enabled("refused-runs");
+    let template = json!({"spec": {"backoffLimit": 3}}).labelled("console", "true");
+    let refused = json!({"spec": {"schedule": "@yearly", "jobTemplate": template}});
+    let warning =
+        ns.apply(cron_job("billing", pod_spec([container("main", "true")])).with(refused));
+    assert!(warning.contains("backoffLimit must be 0"), "{warning}");
+    ns.lastcall("status").says(1, &["cronjob/billing", "every run is refused"]);
+}
+
+#[test]
+fn status_counts_the_jobs_that_a_ttl_would_remove() {
+    let ns = Namespace::plain("expiring");
+    ns.change(&json!({}).annotated("ttl-after-finished", "0s"));
+    ns.create(&job("done", pod_spec([container("main", "true")])));
+    ns.wait_for_job("done", "Complete");
+    ns.lastcall("status").says(0, &["1 finished Job under ttl-after-finished, 1 overdue"]);
 }

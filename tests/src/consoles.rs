@@ -77,18 +77,23 @@ impl Namespace {
     /// Someone with the rights of `examples/console-role.yaml` here, and no others.
     pub fn console_user(&self) -> User {
         self.apply_example("console-role.yaml");
-        self.create(&json!({"kind": "ServiceAccount", "metadata": {"name": "alice"}}));
-        self.kubectl("create rolebinding alice --role lastcall-console")
-            .arg(format!("--serviceaccount={}:alice", self.name))
-            .run();
-        let user = User {
-            name: format!("system:serviceaccount:{}:alice", self.name),
-            namespace: self.name.clone(),
-            token: self.kubectl("create token alice").run().trim().to_owned(),
-            folder: self.host_folder(),
-        };
+        let user = self.user_with("alice", "--role lastcall-console");
         until("the role to take effect", || user.console("list").output().code == Some(0));
         user
+    }
+
+    /// Someone who is bound here to one role, given as for `kubectl create rolebinding`.
+    pub fn user_with(&self, name: &str, role: &str) -> User {
+        self.create(&json!({"kind": "ServiceAccount", "metadata": {"name": name}}));
+        self.kubectl(&format!("create rolebinding {name} {role}"))
+            .arg(format!("--serviceaccount={}:{name}", self.name))
+            .run();
+        User {
+            name: format!("system:serviceaccount:{}:{name}", self.name),
+            namespace: self.name.clone(),
+            token: self.kubectl(&format!("create token {name}")).run().trim().to_owned(),
+            folder: self.host_folder(),
+        }
     }
 }
 
@@ -109,6 +114,15 @@ impl User {
 
     /// The same, reaching the API server at another address.
     pub fn console_through(&self, address: &str, arguments: &str) -> Cmd {
+        crate::lastcall("console --kubeconfig").arg(self.kubeconfig(address)).args(arguments)
+    }
+
+    /// `lastcall ARGUMENTS`.
+    pub fn lastcall(&self, arguments: &str) -> Cmd {
+        crate::lastcall("--kubeconfig").arg(self.kubeconfig(cluster::API_SERVER)).args(arguments)
+    }
+
+    fn kubeconfig(&self, address: &str) -> PathBuf {
         let config = json!({
             "current-context": "own",
             "contexts": [{"name": "own", "context": {"cluster": "own", "user": "own", "namespace": self.namespace}}],
@@ -120,7 +134,7 @@ impl User {
         });
         let file = self.folder.join(format!("config-{}", fastrand::u64(..)));
         fs::write(&file, config.to_string()).expect("write a kubeconfig");
-        crate::lastcall("console --kubeconfig").arg(file).args(arguments)
+        file
     }
 }
 

@@ -28,6 +28,25 @@ impl Patch {
         serde_json::to_vec(&self.0).unwrap_or_default()
     }
 
+    /// About how many bytes it adds to an object's JSON.
+    pub(crate) fn growth(&self) -> usize {
+        fn size(value: &Value) -> usize {
+            match value {
+                Value::String(text) => text.len() + 3,
+                Value::Array(items) => items.iter().map(size).sum::<usize>() + 3,
+                Value::Object(it) => {
+                    it.iter().map(|(key, it)| key.len() + 3 + size(it)).sum::<usize>() + 3
+                }
+                _ => 21,
+            }
+        }
+        let added = self.0.iter().map(|operation| match operation {
+            Operation::Add { path, value } => path.len() + size(value),
+            _ => 0,
+        });
+        added.sum()
+    }
+
     /// Sets a field whose parent exists, whether or not the field does.
     pub(crate) fn set(&mut self, path: &str, value: impl Serialize) {
         self.0.push(Operation::Add { path: path.to_owned(), value: json!(value) });

@@ -36,6 +36,12 @@
   {{- end }}
 {{- end }}
 
+{{- with .Values.deployments.breaker }}
+  {{- if gt (int .perNamespace) (int .limit) }}
+    {{- fail "deployments.breaker.perNamespace must not be above deployments.breaker.limit, which would always be reached first" }}
+  {{- end }}
+{{- end }}
+
 {{- /* An older shim does not know the command lines that a newer webhook writes. */}}
 {{- $release := "[:]v?[0-9]+[.][0-9]+[.][0-9]+$" }}
 {{- $own := regexFind $release (include "lastcall.image" .) | replace "v" "" }}

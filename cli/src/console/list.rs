@@ -9,7 +9,7 @@ use super::{
     Cluster, explained, say,
     state::{Console, Ending, State},
 };
-use crate::terminal::{self, shell_word};
+use crate::terminal::{self, shell_word, shortened};
 
 /// Of a reason or a command. The Job has all of it.
 const LONGEST_CELL: usize = 60;
@@ -71,14 +71,7 @@ fn row(console: &Console) -> [String; 7] {
         status,
         user.unwrap_or("-").to_owned(),
         duration::roughly(age.unwrap_or_default()),
-        shortened(console.annotation(keys::REASON).unwrap_or("-")),
-        shortened(&command.join(" ")),
+        shortened(console.annotation(keys::REASON).unwrap_or("-"), LONGEST_CELL),
+        shortened(&command.join(" "), LONGEST_CELL),
     ]
-}
-
-fn shortened(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_CELL) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
 }

@@ -1,5 +1,7 @@
 //! `--diff`: runs the webhook's own admission on a workload.
 
+use std::time::Duration;
+
 use lastcall_policy::{
     Config, Settings,
     console::is_console,
@@ -11,6 +13,9 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::{report::Change, workload::Workload};
+
+/// The shortest diff can take quadratic time. After this, a longer one that is as true will do.
+const DIFF_PATIENCE: Duration = Duration::from_millis(200);
 
 /// What admission changes in the Job, if there is one, and in each pod.
 pub fn of(
@@ -78,7 +83,9 @@ impl Admission {
             return Ok(None);
         }
         let (before, after) = (yaml(&self.before)?, yaml(&self.after)?);
-        let diff = TextDiff::from_lines(&before, &after)
+        let diff = TextDiff::configure()
+            .timeout(DIFF_PATIENCE)
+            .diff_lines(&before, &after)
             .unified_diff()
             .header(&format!("{kind} as written"), &format!("{kind} as admitted"))
             .to_string();

@@ -1,5 +1,7 @@
 //! What lastcall does to a workload, in sentences.
 
+use std::time::Duration;
+
 use lastcall_policy::{
     Config, Mode, Plan, Settings, console,
     duration::show,
@@ -128,10 +130,11 @@ pub fn on_job(workload: &Workload<'_>, settings: &Settings, config: &Config) -> 
     };
     let (spec, duties) = (&job.spec, config.duties);
     let is_console = duties.consoles && console::is_console(&job.metadata);
-    let times_out = duties.job_timeouts && !spec.is_managed_elsewhere();
+    let times_out = duties.job_timeouts && !spec.is_managed_elsewhere() && !workload.has_ended();
     let is_kept = workload.holder != Holder::Job || has_keeper(&job.metadata);
-    // A Job that has a UID is past admission, and can no longer get the gate.
-    let was_missed = !job.metadata.uid.is_empty() && !spec.template.spec.has_console_gate();
+    // A Job that has a UID is past admission, and can no longer get a gate or a deadline.
+    let exists = !job.metadata.uid.is_empty();
+    let was_missed = exists && !spec.template.spec.has_console_gate();
     let console = is_console.then(|| match was_missed {
         true => "This Job has the console label, but not a console's guarantee.".to_owned(),
         false => "This is a console: at most one of its pods is ever scheduled.".to_owned(),
@@ -148,9 +151,22 @@ pub fn on_job(workload: &Workload<'_>, settings: &Settings, config: &Config) -> 
             show(timeout)
         )
     });
-    let deadline = (settings.job_timeout())
-        .filter(|_| duties.job_timeouts && !is_console && spec.active_deadline_seconds.is_none())
-        .map(|timeout| format!("The Job is failed if it runs for over {}.", show(timeout)));
+    let default = settings.job_timeout().filter(|_| duties.job_timeouts && !is_console);
+    let deadline = match (spec.active_deadline_seconds, default) {
+        _ if workload.has_ended() => None,
+        (None, Some(_)) if exists => {
+            Some("The Job has no deadline: job-timeout is set only at admission.".to_owned())
+        }
+        (None, Some(timeout)) => {
+            Some(format!("The Job is failed if it runs for over {}.", show(timeout)))
+        }
+        (own, _) => own.filter(|_| exists).map(|seconds| {
+            format!(
+                "The Job is failed if it runs for over {}.",
+                show(Duration::from_secs(seconds.unsigned_abs()))
+            )
+        }),
+    };
     let removal = ttl(settings, is_kept)
         .filter(|_| duties.job_ttl && !is_console && spec.ttl_seconds_after_finished.is_none())
         .map(|ttl| format!("The Job is removed {} after it has finished.", show(ttl)));

@@ -1,8 +1,10 @@
 //! Asks the policy about a workload, as the webhook and the controller do.
 
+use std::collections::HashSet;
+
 use lastcall_documents::{Fault, Object};
 use lastcall_policy::{
-    Config, LeftAlone, Plan, Settings, Source, keys,
+    Config, LeftAlone, Plan, Problem, Settings, Source, keys,
     method::{Method, PhaseCause},
     model::{Meta, Pod, Restart},
     plan::Stopper,
@@ -12,7 +14,7 @@ use lastcall_policy::{
 
 use super::{
     effects,
-    lint::{console_conflicts, locate},
+    lint::{console_conflicts, leftovers, locate},
     report::{Container, Explanation},
     workload::{Holder, Workload},
 };
@@ -36,15 +38,22 @@ pub fn of_workload(workload: &Workload<'_>, inherited: &Settings, config: &Confi
     // A patch for Kustomize holds only some fields, so only the values themselves can be checked.
     let is_fragment = pod.spec.containers.is_empty();
     let of_pod = if is_fragment { &settings.problems } else { &plan.problems };
-    let of_holder = own.problems.iter().filter(|own| !of_pod.contains(own));
+    let known: HashSet<&Problem> = of_pod.iter().collect();
+    let of_holder = own.problems.iter().filter(|own| !known.contains(own));
     let mut problems: Vec<Fault> = (of_holder.chain(of_pod))
         .map(|problem| locate(problem, workload.object, workload.metadata()))
         .collect();
     problems.extend(console_conflicts(workload, config));
+    problems.extend(leftovers(workload));
+    let mut on_pod = effects::on_pod(&pod, &plan, config);
+    if workload.holder == Holder::Custom && workload.lacks_restart_policy() {
+        on_pod.iter_mut().for_each(|it| it.insert_str(0, "If its restartPolicy is Never: "));
+    }
 
     let mut stated = workload.own_settings().stated;
+    let own_keys: HashSet<String> = stated.iter().map(|own| own.key.clone()).collect();
     for setting in &settings.stated {
-        let is_overridden = stated.iter().any(|own| own.key == setting.key);
+        let is_overridden = own_keys.contains(&setting.key);
         if !setting.source.is_inherited()
             || !is_overridden && applies(&setting.key, workload, &plan)
         {
@@ -59,7 +68,7 @@ pub fn of_workload(workload: &Workload<'_>, inherited: &Settings, config: &Confi
         drain: plan.drain,
         containers: containers(&pod, &plan, &settings, config),
         effects: [
-            effects::on_pod(&pod, &plan, config),
+            on_pod,
             effects::on_job(workload, &settings, config),
             effects::on_deployment(workload, &own, config),
         ]

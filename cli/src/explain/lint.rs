@@ -1,9 +1,9 @@
 //! Points at what is wrong with an object's settings.
 
 use lastcall_documents::{Fault, Object, pointer::step};
-use lastcall_policy::{Config, Problem, console, model::Meta};
+use lastcall_policy::{Config, Problem, check, console, model::Meta};
 
-use super::workload::Workload;
+use super::workload::{Holder, Workload};
 
 /// Why admission would refuse a console.
 pub fn console_conflicts(workload: &Workload<'_>, config: &Config) -> Vec<Fault> {
@@ -17,6 +17,14 @@ pub fn console_conflicts(workload: &Workload<'_>, config: &Config) -> Vec<Fault>
         workload.object.fault(&format!("{at}/spec{}", step(field)), message)
     };
     console::broken_rules(job, true, &config.consoles).into_iter().map(fault).collect()
+}
+
+/// What a template has kept of a pod or a console that it was copied from.
+pub fn leftovers(workload: &Workload<'_>) -> Option<Fault> {
+    let at = &workload.pod_at;
+    let template = workload.object.read(at).ok().filter(|_| workload.holder != Holder::Pod)?;
+    let is_console = workload.job.iter().any(|(_, job)| console::is_console(&job.metadata));
+    Some(workload.object.fault(at, check::leftovers(&template, is_console)?))
 }
 
 /// Points at the label or annotation that a problem is about.

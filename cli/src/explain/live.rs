@@ -59,12 +59,22 @@ pub async fn explain(
     let mut explanation = explanation::of_workload(&workload, &above, config);
     let judge = Judge { namespace, search: &search, now: Timestamp::now() };
     explanation.now = progress::findings(target.kind, &uid, judge);
+    if search.is_assumed {
+        explanation
+            .effects
+            .iter_mut()
+            .for_each(|it| it.insert_str(0, "If the chart has its default values: "));
+    }
     explanation.notes.extend(notes);
     explanation.patches = patches.transpose()?;
 
     let mut notes = search.notes.clone();
     notes.push(match search.is_absent() {
         true => "lastcall is not installed, so none of this happens yet.".to_owned(),
+        false if namespace.uid.is_empty() => format!("You may not see whether {name} is enabled."),
+        false if search.is_assumed && namespace.mode.is_some() => {
+            format!("The namespace {name} is labelled, but the chart may exclude or only audit it.")
+        }
         false => effects::in_namespace(name, namespace.mode, config),
     });
     notes
@@ -124,6 +134,6 @@ async fn look_at(
 }
 
 fn outcome(meta: &model::Meta) -> Option<String> {
-    let Outcome { action, at, reason, .. } = Outcome::of(meta)?;
+    let Outcome { action, at, reason, .. } = Outcome::own(meta)?;
     Some(format!("{} on {} at {at:.0}: {reason}", action.reason(), meta.name))
 }

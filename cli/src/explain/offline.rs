@@ -107,6 +107,9 @@ impl Explainer<'_> {
             notes.push(
                 "It has no containers, so only the values of its settings are checked.".into(),
             );
+        } else if workload.lacks_restart_policy() && workload.holder == Holder::Custom {
+            let note = "It has no restartPolicy, so its operator chooses. Under Always, nothing is stopped.";
+            notes.push(note.into());
         } else if workload.lacks_restart_policy() {
             notes
                 .push("Kubernetes refuses a Job without a restartPolicy; Never is assumed.".into());

@@ -5,7 +5,7 @@ use lastcall_policy::keys::PREFIX;
 use super::report::{Change, Explanation, Report};
 use crate::{
     output::{counted, indented, listed},
-    terminal::{Paint, plain, table},
+    terminal::{Paint, escaped, plain, table},
 };
 
 /// Everything but the unreadable inputs, which belong on standard error.
@@ -67,7 +67,7 @@ fn body(explanation: &Explanation, paint: Paint) -> String {
              annotate the pod template:\n    {}\n",
             paint.warning("hint:"),
             plain(&listed(&hint.containers)),
-            plain(&hint.yaml()),
+            escaped(&hint.yaml()),
         );
     }
     for problem in &explanation.problems {
@@ -82,7 +82,7 @@ fn body(explanation: &Explanation, paint: Paint) -> String {
 
 fn diff(change: &Change, paint: Paint) -> String {
     let line = |line: &str| {
-        let line = plain(line);
+        let line = escaped(line);
         let painted = match line.chars().next() {
             Some('+') => paint.good(&line),
             Some('-') => paint.bad(&line),

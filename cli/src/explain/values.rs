@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::files;
 
 /// The chart's values that say how lastcall is deployed, and not what it does.
-const DEPLOYMENT_VALUES: [&str; 12] = [
+const DEPLOYMENT_VALUES: [&str; 13] = [
     "certificate",
     "controller",
     "fullnameOverride",
@@ -21,6 +21,7 @@ const DEPLOYMENT_VALUES: [&str; 12] = [
     "networkPolicy",
     "prometheusRule",
     "serviceMonitor",
+    "valuesReaders",
     "webhook",
 ];
 

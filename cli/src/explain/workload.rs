@@ -95,19 +95,32 @@ impl<'a> Workload<'a> {
             is_admitted: false,
             in_force: None,
         };
-        if workload.lacks_restart_policy()
-            && let Some((_, job)) = &mut workload.job
-        {
+        if workload.lacks_restart_policy() {
             workload.pod.spec.restart_policy = Restart::Never;
-            job.spec.template.spec.restart_policy = Restart::Never;
+            workload
+                .job
+                .iter_mut()
+                .for_each(|(_, it)| it.spec.template.spec.restart_policy = Restart::Never);
         }
         Ok(workload)
     }
 
-    /// Whether it is a Job that the API server refuses for want of a `restartPolicy`.
+    /// Whether it has no `restartPolicy` where Kubernetes' default does not apply: a Job is refused
+    /// for that, and an operator chooses its own.
     pub fn lacks_restart_policy(&self) -> bool {
         let pointer = format!("{}/spec/restartPolicy", self.pod_at);
-        self.job.is_some() && self.object.value.pointer(&pointer).is_none()
+        (self.job.is_some() || self.holder == Holder::Custom)
+            && self.object.value.pointer(&pointer).is_none()
+    }
+
+    /// Whether it is a Job that has its result.
+    pub fn has_ended(&self) -> bool {
+        let mut conditions =
+            self.object.value["status"]["conditions"].as_array().into_iter().flatten();
+        let ends = ["Complete", "Failed", "FailureTarget", "SuccessCriteriaMet"];
+        self.holder == Holder::Job
+            && conditions
+                .any(|it| it["status"] == "True" && ends.iter().any(|end| it["type"] == *end))
     }
 
     /// The settings that its Job inherits, and those that its pods do.

@@ -1,7 +1,10 @@
 //! The checks on the install that need no request of their own.
 
 use jiff::{SignedDuration, Timestamp};
-use lastcall_controller::{breaker::reset_command, survey::Survey};
+use lastcall_controller::{
+    breaker::{reset_command, resume_command},
+    survey::Survey,
+};
 use lastcall_policy::{
     duration::roughly,
     undo::{PULLER, SHIM},
@@ -10,7 +13,7 @@ use lastcall_workloads::model;
 
 use super::report::State;
 use crate::{
-    output::counted,
+    output::{counted, listed},
     release::{Release, Search},
 };
 
@@ -26,6 +29,11 @@ pub fn breaker(search: &Search, Release { name, namespace, .. }: &Release) -> (S
                 "open, so no Deployment is cleaned up; find the common cause, then run `{reset}`"
             );
             (State::Failed, detail)
+        }
+        Some(Ok(state)) if !state.stopped.is_empty() => {
+            let stopped = Vec::from_iter(&state.stopped);
+            let resume = resume_command(namespace, &format!("{name}-breaker"), stopped[0]);
+            (State::Warning, format!("open for {} alone; to reset one: {resume}", listed(&stopped)))
         }
         _ => (State::Ok, "closed".to_owned()),
     }

@@ -14,10 +14,12 @@ pub async fn warn(client: &Client, report: &mut Report) {
             continue;
         };
         let api = Api::<CronJob>::namespaced(client.clone(), &stuck.finding.namespace);
-        stuck.warning = match api.get(name).await {
+        let missed = match api.get(name).await {
             Ok(cron_job) => warning(&cron_job, job_uid, report.at),
             Err(_) => Some(in_doubt(name)),
         };
+        stuck.warning =
+            stuck.warning.take().into_iter().chain(missed).reduce(|a, b| format!("{a}; {b}"));
     }
 }
 

@@ -1,5 +1,6 @@
 //! `lastcall status`: what is stuck, what lastcall does about it, and how the install is doing.
 
+mod acted;
 mod checks;
 mod health;
 mod missed_run;
@@ -60,6 +61,7 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
         let judge = Judge { namespace, search: &search, now: report.at };
         workloads::add(&mut report, judge);
     }
+    acted::add(&mut report, &survey, &client).await;
     missed_run::warn(&client, &mut report).await;
     for (kind, error) in &survey.refused {
         match kind {

@@ -1,6 +1,7 @@
 //! What `status` has to say. These types are its JSON output, which docs/cli.md describes.
 
 use jiff::Timestamp;
+use lastcall_policy::outcome::Action;
 use serde::Serialize;
 
 use crate::{finding::Finding, hint::Hint};
@@ -18,7 +19,13 @@ pub struct Report {
     /// Jobs whose work cannot start.
     pub blocked: Vec<Stuck>,
     pub deployments: Vec<Finding>,
+    /// Whatever else a rule says needs attention.
+    pub others: Vec<Finding>,
     pub consoles: Vec<Console>,
+    /// What lastcall has failed, rolled back, scaled down or deleted, and is still so.
+    pub acted: Vec<Acted>,
+    /// The namespaces in which `ttl-after-finished` removes Jobs.
+    pub removals: Vec<Finding>,
     /// The lists that the user may not read.
     pub unreadable: Vec<String>,
     pub notes: Vec<String>,
@@ -30,6 +37,7 @@ impl Report {
         checks.any(|check| check.state == State::Failed)
             || self.stuck().any(|stuck| stuck.needs_attention)
             || !self.deployments.is_empty()
+            || !self.others.is_empty()
     }
 
     pub fn stuck(&self) -> impl Iterator<Item = &Stuck> {
@@ -52,11 +60,22 @@ pub struct Stuck {
     pub needs_attention: bool,
     /// Set if lastcall takes the containers that hold it for work.
     pub hint: Option<Hint>,
-    /// That its end would start a missed run of its CronJob.
+    /// The runs that its end would start.
     pub warning: Option<String>,
     /// The name of the CronJob that waits for it, and the Job's UID.
     #[serde(skip)]
     pub holds_up: Option<(String, String)>,
+}
+
+/// Something that lastcall has done to a workload.
+#[derive(Serialize)]
+pub struct Acted {
+    pub namespace: String,
+    pub kind: String,
+    pub name: String,
+    pub action: Action,
+    pub at: Timestamp,
+    pub reason: String,
 }
 
 /// A console that has not ended.

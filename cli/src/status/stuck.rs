@@ -8,6 +8,7 @@ use lastcall_workloads::{
     Index, Kind,
     model::{Job, Placement, Pod},
     rules::{
+        runs,
         sidecars::{self, Sidecars},
         start::StartTimeout,
     },
@@ -67,10 +68,16 @@ fn held_pod(pod: &Pod, judge: Judge<'_>) -> Option<Stuck> {
         sidecars::Verdict::Held(held) => Some(Stuck {
             held_by: held.sidecars.clone(),
             needs_attention: held.due <= judge.now,
+            warning: job.and_then(|job| runs::of_job(job, held.failure.is_some(), namespace)),
             ..entry()?
         }),
         sidecars::Verdict::Working(working) => {
-            let (since, hint) = unknown_sidecars(pod, working, namespace)?;
+            let (since, hint) = unknown_sidecars(pod, working, job, namespace)?;
+            let has_failed = pod
+                .containers
+                .iter()
+                .filter_map(|it| it.final_exit(pod.restart))
+                .any(|it| it.code != 0);
             let mut stuck = entry()?;
             stuck.finding.since = Some(since);
             stuck.finding.next = Some(format!("takes {} for work", listed(working)));
@@ -79,6 +86,7 @@ fn held_pod(pod: &Pod, judge: Judge<'_>) -> Option<Stuck> {
                 needs_attention: working.iter().all(|name| sounds_like_a_sidecar(name))
                     || between(since, judge.now) > SUSPICIOUS,
                 hint: Some(hint),
+                warning: job.and_then(|job| runs::of_job(job, has_failed, namespace)),
                 ..stuck
             })
         }
@@ -87,7 +95,12 @@ fn held_pod(pod: &Pod, judge: Judge<'_>) -> Option<Stuck> {
 }
 
 /// If the `working` mains outlive what looks like the real work: since when, and how to say so.
-fn unknown_sidecars(pod: &Pod, working: &[String], namespace: &Index) -> Option<(Timestamp, Hint)> {
+fn unknown_sidecars(
+    pod: &Pod,
+    working: &[String],
+    job: Option<&Job>,
+    namespace: &Index,
+) -> Option<(Timestamp, Hint)> {
     let settings = namespace.settings_of_pod(pod)?;
     let mains = pod.roles(&settings).filter(|(_, role)| !role.is_sidecar());
     let mut done = Vec::new();
@@ -102,7 +115,9 @@ fn unknown_sidecars(pod: &Pod, working: &[String], namespace: &Index) -> Option<
     done.retain(|(name, _)| !sounds_like_a_sidecar(name));
     let since = done.iter().map(|(_, at)| *at).max()?;
     let done: Vec<&str> = done.iter().map(|(name, _)| *name).collect();
-    Some((since, Hint::for_running(working.to_vec(), &done, &settings)?))
+    let cron_job = job.and_then(|job| namespace.cron_jobs.get(job.head.owner(Kind::CronJob)?));
+    let cron_job = cron_job.map(|it| &*it.head.name);
+    Some((since, Hint::for_running(working.to_vec(), &done, &settings, cron_job)?))
 }
 
 impl Stuck {

@@ -7,17 +7,22 @@ use super::report::{Install, Report, State, Stuck};
 use crate::{
     finding::Finding,
     output::{indented, listed},
-    terminal::{Paint, plain, table},
+    terminal::{Paint, escaped, plain, table},
 };
 
 /// Everything but the unreadable lists, which belong on standard error.
 pub fn report(report: &Report, paint: Paint) -> String {
     let mut blocks = vec![install(&report.install, paint)];
-    let sections =
-        [held(report, paint), blocked(report, paint), deployments(report), consoles(report)];
-    for (title, body) in sections.into_iter().flatten() {
-        blocks.push(format!("{}\n{}", paint.strong(&title), indented(&body)));
-    }
+    let troubles = [
+        held(report, paint),
+        blocked(report, paint),
+        findings("Failing Deployments", &report.deployments, report.at),
+        findings("Other trouble", &report.others, report.at),
+        consoles(report),
+    ];
+    let block =
+        |(title, body): (String, String)| format!("{}\n{}", paint.strong(&title), indented(&body));
+    blocks.extend(troubles.into_iter().flatten().map(block));
     if blocks.len() == 1 && report.unreadable.is_empty() {
         let place = match &report.namespace {
             Some(name) => format!("the namespace {name}. -A looks in all of them"),
@@ -28,6 +33,7 @@ pub fn report(report: &Report, paint: Paint) -> String {
             plain(&place)
         ));
     }
+    blocks.extend([acted(report), removals(report)].into_iter().flatten().map(block));
     let note = |note: &String| format!("{} {}\n", paint.strong("note:"), plain(note));
     blocks.push(report.notes.iter().map(note).collect());
     blocks.retain(|block| !block.is_empty());
@@ -82,10 +88,11 @@ fn stuck(title: &str, all: &[Stuck], mut body: String, paint: Paint) -> Section 
         if let Some(hint) = &stuck.hint {
             let text =
                 format!("if {name} need not wait for {}, paste this:", listed(&hint.containers));
+            let on = hint.on.as_ref().unwrap_or(&name);
             let command =
-                format!("kubectl annotate {name} -n {namespace} --overwrite {}", hint.argument());
+                format!("kubectl annotate {on} -n {namespace} --overwrite {}", hint.argument());
             body +=
-                &format!("{} {}\n  {}\n", paint.warning("hint:"), plain(&text), plain(&command));
+                &format!("{} {}\n  {}\n", paint.warning("hint:"), plain(&text), escaped(&command));
         }
         if let Some(warning) = &stuck.warning {
             let text = format!("{name} in {namespace}: {warning}.");
@@ -98,10 +105,30 @@ fn stuck(title: &str, all: &[Stuck], mut body: String, paint: Paint) -> Section 
     (!all.is_empty()).then_some((title, body))
 }
 
-fn deployments(report: &Report) -> Section {
-    let all = &report.deployments;
-    let body = table(HEADER, all.iter().map(|finding| row(finding, report.at)));
-    (!all.is_empty()).then(|| (format!("Failing Deployments: {}", all.len()), body))
+fn findings(title: &str, all: &[Finding], now: Timestamp) -> Section {
+    let body = table(HEADER, all.iter().map(|finding| row(finding, now)));
+    (!all.is_empty()).then(|| (format!("{title}: {}", all.len()), body))
+}
+
+fn acted(report: &Report) -> Section {
+    let rows = report.acted.iter().take(MOST_ACTED).map(|it| {
+        let (name, ago) =
+            (format!("{}/{}", it.kind.to_lowercase(), it.name), between(it.at, report.at));
+        [it.namespace.clone(), name, roughly(ago), it.action.reason(), it.reason.clone()]
+    });
+    let count = report.acted.len();
+    let shown = if count > MOST_ACTED { ", of which the latest are shown" } else { "" };
+    let body = table(["NAMESPACE", "NAME", "AGO", "ACTION", "BECAUSE"], rows);
+    (count > 0).then(|| (format!("Failed or cleaned up by lastcall: {count}{shown}"), body))
+}
+
+fn removals(report: &Report) -> Section {
+    let rows = report
+        .removals
+        .iter()
+        .map(|it| [it.namespace.clone(), it.verdict.clone(), or_dash(&it.next)]);
+    let body = table(["NAMESPACE", "JOBS", "LASTCALL"], rows);
+    (!report.removals.is_empty()).then(|| ("Finished Jobs to be removed".to_owned(), body))
 }
 
 fn consoles(report: &Report) -> Section {
@@ -123,6 +150,7 @@ fn consoles(report: &Report) -> Section {
     (count > 0).then(|| (format!("Open consoles: {count}"), body))
 }
 
+const MOST_ACTED: usize = 20;
 const HEADER: [&str; 5] = ["NAMESPACE", "NAME", "FOR", "LASTCALL", "CAUSE"];
 
 fn row(finding: &Finding, now: Timestamp) -> [String; 5] {

@@ -1,6 +1,10 @@
 //! Picks from the verdicts in one namespace those that are worth a line.
 
-use lastcall_workloads::rules::{console::Consoles, deployment::FailedDeployment};
+use lastcall_workloads::{
+    Index, Kind,
+    decision::Trouble,
+    rules::{AnyRule, console::Consoles, deployment::FailedDeployment, ttl::TtlCount},
+};
 
 use super::{
     report::{Console, Report},
@@ -13,6 +17,8 @@ pub fn add(report: &mut Report, judge: Judge<'_>) {
     report.held.extend(by_name(stuck::held(judge), |it| &it.finding));
     report.blocked.extend(by_name(stuck::blocked(judge), |it| &it.finding));
     report.deployments.extend(by_name(failing(judge), |it| it));
+    report.others.extend(by_name(others(judge), |it| it));
+    report.removals.extend(judge.ask(&AnyRule::of::<TtlCount>(), &judge.namespace.uid));
     report.consoles.extend(by_name(consoles(judge), |it| &it.finding));
 }
 
@@ -29,6 +35,18 @@ fn failing(judge: Judge<'_>) -> impl Iterator<Item = Finding> {
         .iter()
         .filter_map(move |it| judge.finding::<FailedDeployment>(it));
     all.filter(|finding| finding.due.is_some())
+}
+
+/// The troubles that have no list of their own.
+fn others(judge: Judge<'_>) -> impl Iterator<Item = Finding> {
+    use Trouble::{CannotSchedule, CannotStart, HeldBySidecar, RolloutFailing};
+    let of_kind =
+        move |&kind: &Kind| judge.namespace.uids(kind).flat_map(move |it| judge.findings(kind, it));
+    Index::KINDS.iter().flat_map(of_kind).filter(|finding| match finding.trouble {
+        None | Some(HeldBySidecar | CannotStart | CannotSchedule) => false,
+        Some(RolloutFailing) => finding.kind != Kind::Deployment.name(),
+        Some(_) => true,
+    })
 }
 
 fn consoles(judge: Judge<'_>) -> impl Iterator<Item = Console> {

@@ -266,3 +266,40 @@ fn a_console_that_admission_missed_is_promised_nothing() {
     console["metadata"]["uid"] = "1".into();
     explain(console.to_string(), "").says(0, &["not a console's guarantee"]);
 }
+
+#[test]
+fn an_operator_chooses_the_restart_policy_that_its_template_lacks() {
+    let spec = json!({"containers": [work(), {"name": "daprd", "command": ["daprd"]}]});
+    let custom = object("example.com/v1", "Training", json!({"template": {"spec": spec}}));
+    let output = explain(custom.to_string(), "");
+    output
+        .says(0, &["its operator chooses", "If its restartPolicy is Never: The shim stops daprd"]);
+    assert!(!output.stdout.contains("restartPolicy is Always"), "{output:?}");
+}
+
+#[test]
+fn a_job_that_exists_is_promised_no_deadline_that_it_lacks() {
+    let mut job = job(never(json!([work()])));
+    job["metadata"] = json!({"uid": "1", "annotations": {"lastcall.dev/job-timeout": "1h"}});
+    explain(job.to_string(), "").says(0, &["The Job has no deadline"]);
+    job["spec"]["activeDeadlineSeconds"] = 60.into();
+    explain(job.to_string(), "").says(0, &["if it runs for over 1m."]);
+    job["status"] = json!({"conditions": [{"type": "Failed", "status": "True"}]});
+    assert!(!explain(job.to_string(), "").stdout.contains("The Job is failed if"));
+}
+
+#[test]
+fn a_template_that_was_pasted_from_a_shimmed_pod_is_wrong() {
+    let mount = json!([{"name": "lastcall-shim", "mountPath": "/.lastcall"}]);
+    let mut pasted = job(never(json!([{"name": "work", "volumeMounts": mount}])));
+    pasted["metadata"]["labels"]["lastcall.dev/enabled"] = "false".into();
+    explain(pasted.to_string(), "").says(1, &["copied from a pod", "can stop containers mid-work"]);
+}
+
+#[test]
+fn very_long_text_is_cut_short_for_people_and_whole_in_json() {
+    let mut job = job(never(json!([work()])));
+    job["metadata"]["annotations"]["lastcall.dev/reason"] = "why ".repeat(25_000).into();
+    assert!(explain(job.to_string(), "").stdout.len() < 3000);
+    assert!(explain(job.to_string(), "-o json").stdout.len() > 100_000);
+}

@@ -117,3 +117,21 @@ fn errors_say_what_to_do_next() {
         assert!(output.says(2, &[said]).stdout.is_empty(), "{arguments}");
     }
 }
+
+#[test]
+fn a_kubeconfig_list_is_read_as_kubectl_reads_it() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let real = json!({
+        "current-context": "test",
+        "contexts": [{"name": "test", "context": {"cluster": "test"}}],
+        "clusters": [{"name": "test", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
+    });
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    let folder = (Folder::new().with("real", real.to_string()))
+        .with("blank", "apiVersion: v1\nkind: Config\ncurrent-context: \"\"\nclusters: null\n")
+        .with("empty", "");
+    for list in ["gone:real", "blank:real", ":empty:real:gone:"] {
+        let output = Output::of(folder.lastcall("status").env("KUBECONFIG", list));
+        output.says(2, &["cannot reach the cluster"]);
+    }
+}

@@ -10,7 +10,7 @@ use kube::{
     Client,
     api::{GetParams, ListParams, PostParams},
 };
-use lastcall_policy::model::Meta;
+use lastcall_policy::{keys::FIELD_MANAGER, model::Meta};
 use lastcall_workloads::Kind;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
@@ -24,7 +24,6 @@ pub(crate) use self::{
 const PATIENCE: Duration = Duration::from_secs(35);
 /// A page is held in memory whole, so this bounds what a list costs.
 const PAGE_SIZE: u32 = 250;
-pub(crate) const FIELD_MANAGER: &str = "lastcall";
 
 /// The API server, with no way to change a workload.
 #[derive(Clone)]

@@ -20,7 +20,7 @@ use crate::{
 /// One workload and what is around it, in an index of their own.
 pub(super) struct Fresh {
     pub(super) index: Index,
-    /// A Job or a Deployment, whole.
+    /// The workload, whole.
     pub(super) object: Value,
     /// A Deployment's ReplicaSets, whole.
     pub(super) replica_sets: Vec<Value>,
@@ -41,7 +41,10 @@ impl Fresh {
             Kind::Pod => {
                 let by_name =
                     ListParams::default().fields(&format!("metadata.name={}", target.name));
-                fresh.list(api, Kind::Pod, by_name, |_| true).await?;
+                let mut whole = None;
+                let keep = |json: &str| whole.insert(serde_json::from_str::<Value>(json)).is_ok();
+                fresh.list(api, Kind::Pod, by_name, keep).await?;
+                fresh.object = whole.transpose()?.unwrap_or_default();
                 if let Some((kind, uid)) = owner {
                     fresh
                         .list(api, kind, ListParams::default(), |json| {
@@ -101,14 +104,16 @@ impl Fresh {
                 api.list(Kind::Event, Some(name), ListParams::default(), |it| events.add(it))
                     .await?,
             ),
-            Detail::Saves => saves.extend(saves::list(api, name).await?.into_iter().map(|save| {
-                let same = |pointer: &str| {
-                    save.deployment.pointer(pointer) == self.object.pointer(pointer)
-                };
-                let is_twin =
-                    same("/metadata/name") && same("/spec/template") && !same("/metadata/uid");
-                Save { target: save.target, name: save.name, at: save.at, is_twin }
-            })),
+            Detail::Saves => {
+                saves.extend(saves::list(api, Some(name)).await?.into_iter().map(|save| {
+                    let same = |pointer: &str| {
+                        save.deployment.pointer(pointer) == self.object.pointer(pointer)
+                    };
+                    let is_twin =
+                        same("/metadata/name") && same("/spec/template") && !same("/metadata/uid");
+                    Save { target: save.target, name: save.name, at: save.at, is_twin }
+                }))
+            }
         }
         details.push(detail);
         Ok(())

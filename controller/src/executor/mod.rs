@@ -5,6 +5,7 @@
 
 pub mod breaker;
 mod fresh;
+mod ownership;
 mod rate_limiter;
 pub mod restore;
 mod rollback;
@@ -165,7 +166,9 @@ impl Executor {
                     requeue =
                         self.clean_up(*write, permit.as_ref(), fresh.as_ref(), attempt).await?;
                 }
-                (Effect::Write(write), Mode::Enforce) => self.write(*write, None, attempt).await?,
+                (Effect::Write(write), Mode::Enforce) => {
+                    self.write(*write, fresh.as_ref(), attempt).await?
+                }
             }
         }
         Ok(requeue)
@@ -197,7 +200,7 @@ impl Executor {
                         }
                         if write.change.is_cleanup() && permit.is_none() {
                             // The wait for the breaker can be long, so the last look comes after it.
-                            permit = self.breaker.permit().await?;
+                            permit = self.breaker.permit(namespace).await?;
                             fresh.take_if(|_| permit.is_some());
                         }
                         let is_held_back = write.change.is_cleanup() && permit.is_none();
@@ -259,7 +262,7 @@ impl Executor {
             let message = format!(
                 "the Deployment has failed: {cause}; lastcall will not {to_do} while the circuit breaker \
                  is open. To reset it: {}",
-                self.breaker.reset_command(),
+                self.breaker.reset_command(&target.namespace),
             );
             let revision = write.outcome.and_then(|outcome| outcome.revision);
             let report =

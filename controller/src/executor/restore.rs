@@ -7,21 +7,29 @@ use jiff::Timestamp;
 use kube::{Client, api::ListParams};
 use lastcall_policy::{
     keys,
+    model::Meta,
     outcome::{Action, Outcome},
 };
-use lastcall_workloads::{Kind, Target, model::ReplicaSet};
+use lastcall_workloads::{Kind, Target, index::Address, model::ReplicaSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
+    ownership::handed_back,
     saves::{self, Save},
     writer::{Via, Writer, recording},
 };
 use crate::client::{Api, Class, Error, found, meta_of};
 
+/// While a Deployment's pods start or stop, Kubernetes rewrites its status again and again.
+const PAUSES: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(18);
+
 /// A Deployment that can be restored.
 #[derive(Debug, Serialize)]
 pub struct Restorable {
+    /// Its namespace.
+    pub namespace: String,
     /// Its name.
     pub name: String,
     /// [`Action::DeploymentDeleted`] or [`Action::DeploymentScaledToZero`].
@@ -43,6 +51,9 @@ pub enum Refusal {
     /// It must not be overwritten.
     #[error("it exists, and lastcall has not scaled it to zero")]
     Exists,
+    /// It is back, but lastcall still owns its fields.
+    #[error("it is back, but the next server-side apply may need --force-conflicts: {0}")]
+    Unsettled(Error),
     /// A call failed.
     #[error(transparent)]
     Api(#[from] Error),
@@ -51,6 +62,7 @@ pub enum Refusal {
 impl Restorable {
     fn deleted(save: &Save) -> Self {
         Self {
+            namespace: save.target.namespace.clone(),
             name: save.name.clone(),
             action: Action::DeploymentDeleted,
             at: save.at,
@@ -61,27 +73,38 @@ impl Restorable {
 
     fn scaled_down(deployment: &Value) -> Option<Self> {
         let meta = meta_of(deployment).ok()?;
-        let Outcome { action, at, reason, replicas, .. } = Outcome::of(&meta)?;
+        let Outcome { action, at, reason, replicas, .. } = Outcome::own(&meta)?;
         let is_down =
             action == Action::DeploymentScaledToZero && deployment["spec"]["replicas"] == 0;
-        is_down.then_some(Self { name: meta.name, action, at, reason, replicas: replicas? })
+        is_down.then_some(Self {
+            namespace: meta.namespace,
+            name: meta.name,
+            action,
+            at,
+            reason,
+            replicas: replicas?,
+        })
     }
 }
 
 /// What can be restored in the client's namespace, by name.
 pub async fn list(client: Client) -> Result<Vec<Restorable>, Error> {
-    let (namespace, api) = (client.default_namespace().to_owned(), Api::new(&client));
-    let saves = saves::list(&api, &namespace).await?;
-    let mut all: BTreeMap<String, Restorable> =
-        saves.iter().map(|save| (save.name.clone(), Restorable::deleted(save))).collect();
+    list_in(&client, Some(client.default_namespace())).await
+}
+
+/// The same in one namespace or in all.
+pub async fn list_in(client: &Client, namespace: Option<&str>) -> Result<Vec<Restorable>, Error> {
+    let api = Api::new(client);
+    let keyed = |it: Restorable| ((it.namespace.clone(), it.name.clone()), it);
+    let saves = saves::list(&api, namespace).await?;
+    let mut all = BTreeMap::from_iter(saves.iter().map(Restorable::deleted).map(keyed));
     let each = |json: &str| {
-        let deployment: Value = serde_json::from_str(json).unwrap_or_default();
-        all.remove(deployment["metadata"]["name"].as_str().unwrap_or_default());
-        all.extend(
-            Restorable::scaled_down(&deployment).map(|scaled| (scaled.name.clone(), scaled)),
-        );
+        let address = Address::of(json);
+        all.remove(&(address.namespace.to_owned(), address.name.into_owned()));
+        let deployment = serde_json::from_str(json).ok();
+        all.extend(deployment.as_ref().and_then(Restorable::scaled_down).map(keyed));
     };
-    api.list(Kind::Deployment, Some(&namespace), ListParams::default(), each).await?;
+    api.list(Kind::Deployment, namespace, ListParams::default(), each).await?;
     Ok(all.into_values().collect())
 }
 
@@ -89,11 +112,9 @@ pub async fn list(client: Client) -> Result<Vec<Restorable>, Error> {
 /// until it has been healthy again.
 pub async fn restore(client: Client, name: &str) -> Result<Restorable, Refusal> {
     let writer = Writer::new(&client);
-    // While a Deployment's pods shut down, Kubernetes rewrites its status again and again.
-    let pauses = ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(18);
     let is_conflict =
         |it: &Refusal| matches!(it, Refusal::Api(Error { class: Class::Conflict, .. }));
-    (|| attempt(&writer, client.default_namespace(), name)).retry(pauses).when(is_conflict).await
+    (|| attempt(&writer, client.default_namespace(), name)).retry(PAUSES).when(is_conflict).await
 }
 
 /// Decides from a fresh read. Its write is refused with 409 if that read no longer holds.
@@ -113,10 +134,11 @@ async fn scale_up(
 ) -> Result<Restorable, Refusal> {
     let scaled = Restorable::scaled_down(deployment).ok_or(Refusal::Exists)?;
     let meta = meta_of(deployment)?;
-    outcome.revision = ReplicaSet::revision_of(&meta);
+    (outcome.revision, outcome.uid) = (ReplicaSet::revision_of(&meta), Some(meta.uid.clone()));
     let mut patch = recording(&outcome);
     patch["spec"] = json!({"replicas": scaled.replicas});
     writer.patch(&Target::new(Kind::Deployment, &meta), patch, Via::Object).await?;
+    settle(writer, &meta, &outcome, None).await?;
     Ok(scaled)
 }
 
@@ -126,7 +148,7 @@ async fn create_from_save(
     name: &str,
     mut outcome: Outcome,
 ) -> Result<Restorable, Refusal> {
-    let saves = saves::list(&writer.api, namespace).await?;
+    let saves = saves::list(&writer.api, Some(namespace)).await?;
     let save = saves.iter().rfind(|save| save.name == name).ok_or(Refusal::NoSave)?;
     let mut meta = meta_of(&save.deployment)?;
     // Its ReplicaSets went with it, so Kubernetes counts its revisions from the start.
@@ -139,6 +161,29 @@ async fn create_from_save(
         "metadata": {"name": name, "labels": meta.labels, "annotations": meta.annotations},
         "spec": save.deployment["spec"],
     });
-    writer.create(Kind::Deployment, namespace, &deployment).await?;
+    let created = meta_of(&writer.create(Kind::Deployment, namespace, &deployment).await?)?;
+    outcome.uid = Some(created.uid.clone());
+    settle(writer, &created, &outcome, Some(&save.deployment)).await?;
     Ok(Restorable::deleted(save))
+}
+
+/// Ties the outcome to the Deployment, and returns its fields to those who own them in `saved`, or now.
+async fn settle(
+    writer: &Writer,
+    meta: &Meta,
+    outcome: &Outcome,
+    saved: Option<&Value>,
+) -> Result<(), Refusal> {
+    let write = async || {
+        let now = writer.api.get(Kind::Deployment, Some(&meta.namespace), &meta.name).await?;
+        let target =
+            Target { uid: meta.uid.clone(), ..Target::new(Kind::Deployment, &meta_of(&now)?) };
+        let fields = [
+            ("/metadata/managedFields", handed_back(saved.unwrap_or(&now), Kind::Deployment)),
+            ("/metadata/annotations/lastcall.dev~1outcome", outcome.to_json().into()),
+        ];
+        writer.overwrite(&target, &fields).await
+    };
+    let is_conflict = |error: &Error| error.class == Class::Conflict;
+    write.retry(PAUSES).when(is_conflict).await.map_err(Refusal::Unsettled)
 }

@@ -49,23 +49,18 @@ impl Save {
     }
 }
 
-/// The saves in a namespace, oldest first.
-pub(super) async fn list(api: &Api, namespace: &str) -> Result<Vec<Save>, Error> {
+/// The saves in a namespace or in all, oldest first.
+pub(super) async fn list(api: &Api, namespace: Option<&str>) -> Result<Vec<Save>, Error> {
     let (mut saves, filter) = (Vec::new(), ListParams::default().labels(keys::SAVED));
-    api.list(Kind::ControllerRevision, Some(namespace), filter, |json| {
-        saves.extend(Save::read(json))
-    })
-    .await?;
+    api.list(Kind::ControllerRevision, namespace, filter, |json| saves.extend(Save::read(json)))
+        .await?;
     saves.sort_by_key(|save| save.at);
     Ok(saves)
 }
 
 /// The ControllerRevision that saves `deployment`.
 pub(super) fn revision(target: &Target, deployment: &Value, outcome: &Outcome) -> Value {
-    let mut deployment = json!({"metadata": deployment["metadata"], "spec": deployment["spec"]});
-    if let Some(Value::Object(metadata)) = deployment.get_mut("metadata") {
-        metadata.remove("managedFields");
-    }
+    let deployment = json!({"metadata": deployment["metadata"], "spec": deployment["spec"]});
     // It has no owner, and no label by which a StatefulSet or DaemonSet would adopt it.
     json!({
         "apiVersion": "apps/v1",

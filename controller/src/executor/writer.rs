@@ -12,8 +12,8 @@ use lastcall_workloads::{
 };
 use serde_json::{Value, json};
 
-use super::{fresh::Fresh, rollback, saves};
-use crate::client::{Api, Class, Error, FIELD_MANAGER, meta_of, post_params, send};
+use super::{fresh::Fresh, ownership, rollback, saves};
+use crate::client::{Api, Class, Error, meta_of, post_params, send};
 
 /// Where a patch goes.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,8 +47,8 @@ impl Writer {
 
     async fn send_change(&self, write: &Write, fresh: Option<&Fresh>) -> Result<(), Error> {
         let (target, outcome) = (&write.target, write.outcome.as_ref());
-        let whole =
-            || fresh.zip(outcome).ok_or_else(|| Error::new(Class::Conflict, "it was not read"));
+        let unread = || Error::new(Class::Conflict, "it was not read");
+        let whole = || fresh.zip(outcome).ok_or_else(unread);
         let mut patch = outcome.map(recording).unwrap_or_default();
         let mut annotate =
             |key: &str, value: &str| patch["metadata"]["annotations"][key] = value.into();
@@ -63,6 +63,17 @@ impl Writer {
             }
             Change::SetDeadline => patch["spec"]["activeDeadlineSeconds"] = 1.into(),
             Change::ScaleToZero => patch["spec"]["replicas"] = 0.into(),
+            Change::ScaleUp(replicas) => patch["spec"]["replicas"] = json!(replicas),
+            Change::HandBack => {
+                let entries = fresh
+                    .map(|it| ownership::handed_back(&it.object, target.kind))
+                    .ok_or_else(unread)?;
+                return self.overwrite(target, &[("/metadata/managedFields", entries)]).await;
+            }
+            Change::NoteHook(name, since) => {
+                let condition = json!({"type": keys::HOOK_RUNNING, "status": "True", "message": name, "lastTransitionTime": since});
+                (patch["status"]["conditions"], via) = (json!([condition]), Via::Status);
+            }
             // Policies about pods' specs do not select the status, which takes annotations too.
             Change::TellShims(word) => {
                 annotate(keys::WORK_OVER, &word.to_json());
@@ -74,8 +85,12 @@ impl Writer {
             }
             Change::FailJob(reason) | Change::CorrectFailure(reason, _) => {
                 let is_final = matches!(write.change, Change::CorrectFailure(_, true));
-                (patch["status"], via) =
-                    (json!(outcome.map(|it| failure(reason, it, is_final))), Via::Status);
+                let (fresh, outcome) = whole()?;
+                (patch["status"], via) = (failure(reason, outcome, is_final), Via::Status);
+                // Suspending a Job can remove this, and the API server lets no Job fail without it.
+                if fresh.object["status"]["startTime"].is_null() {
+                    patch["status"]["startTime"] = format!("{:.0}", outcome.at).into();
+                }
             }
             Change::ReplaceImage(names, image, word) => {
                 annotate(keys::WORK_OVER, &word.to_json());
@@ -118,7 +133,7 @@ impl Writer {
         outcome: &Outcome,
     ) -> Result<(), Error> {
         let save = async {
-            let earlier = saves::list(&self.api, &target.namespace).await?;
+            let earlier = saves::list(&self.api, Some(&target.namespace)).await?;
             let save = saves::revision(target, whole, outcome);
             let save = self.create(Kind::ControllerRevision, &target.namespace, &save).await?;
             for earlier in
@@ -180,7 +195,11 @@ impl Writer {
     }
 
     /// Replaces whole fields, each named by a JSON pointer.
-    async fn overwrite(&self, target: &Target, fields: &[(&str, Value)]) -> Result<(), Error> {
+    pub(super) async fn overwrite(
+        &self,
+        target: &Target,
+        fields: &[(&str, Value)],
+    ) -> Result<(), Error> {
         let guards = [
             ("/metadata/uid", json!(target.uid)),
             ("/metadata/resourceVersion", json!(target.version)),
@@ -199,7 +218,7 @@ impl Writer {
         patch: &Patch<Value>,
         via: Via,
     ) -> Result<Vec<u8>, Error> {
-        let (field_manager, dry_run) = (Some(FIELD_MANAGER.to_owned()), via == Via::DryRun);
+        let (field_manager, dry_run) = (Some(keys::FIELD_MANAGER.to_owned()), via == Via::DryRun);
         let params = PatchParams { field_manager, dry_run, ..PatchParams::default() };
         let collection = target.kind.collection(Some(&target.namespace));
         let request = match via {

@@ -8,7 +8,7 @@ use crate::clock;
 
 /// Messages quote users and container runtimes, and are printed on terminals.
 fn printable(report: &Report) -> String {
-    report.message.replace(char::is_control, " ")
+    report.message[..report.message.floor_char_boundary(4000)].replace(char::is_control, " ")
 }
 
 pub(super) fn log(report: &Report, mode: Mode) {
@@ -31,10 +31,19 @@ pub(super) fn log(report: &Report, mode: Mode) {
 /// It is named after the report's identity, so that a new leader's repeat is refused as a duplicate.
 pub(super) fn event(report: &Report, instance: &str) -> Value {
     use Action::{
-        ConsoleEnded, ConsoleOpened, ConsoleStarted, JobRemoved, SavePruned, SidecarsStopped,
+        ConsoleEnded, ConsoleOpened, ConsoleStarted, DeploymentRestored, JobRemoved, JobsExpiring,
+        SavePruned, SidecarsStopped,
     };
-    let routine =
-        [SidecarsStopped, JobRemoved, SavePruned, ConsoleOpened, ConsoleStarted, ConsoleEnded];
+    let routine = [
+        SidecarsStopped,
+        JobRemoved,
+        JobsExpiring,
+        DeploymentRestored,
+        SavePruned,
+        ConsoleOpened,
+        ConsoleStarted,
+        ConsoleEnded,
+    ];
     let (target, now) = (&report.target, format!("{:.0}", clock::now()));
     let (name, (version, kind)) =
         (format!("{}.{:016x}", target.stem(200), report.identity), target.kind.type_meta());

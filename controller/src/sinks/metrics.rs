@@ -29,6 +29,7 @@ pub struct Metrics {
     pub(crate) failing_objects: Gauge,
     pub(crate) leader: Gauge,
     pub(crate) breaker_open: Gauge,
+    pub(crate) stopped_namespaces: Gauge,
     pub(crate) missed_pods: Counter,
     pub(crate) reaction: Histogram,
 }
@@ -50,6 +51,11 @@ impl Metrics {
             failing_objects: add(own, "failing_objects", "Objects whose writes keep failing"),
             leader: add(own, "leader", "Whether this replica leads"),
             breaker_open: add(own, "breaker_open", "Whether cleanup of Deployments has stopped"),
+            stopped_namespaces: add(
+                own,
+                "breaker_stopped_namespaces",
+                "Namespaces whose own cleanup has stopped",
+            ),
             missed_pods: add(own, "missed_pods", "Pods admitted without the webhook"),
             reaction: Histogram::new(exponential_buckets(0.000_025, 2.0, 20)),
         };
@@ -105,8 +111,12 @@ impl Metrics {
     /// Zeroes what only a leader knows.
     pub(crate) fn stand_by(&self) {
         let cached: Vec<_> = Index::KINDS.iter().map(|&kind| self.cached(kind)).collect();
-        for gauge in cached.iter().chain([&self.leader, &self.breaker_open, &self.failing_objects])
-        {
+        for gauge in cached.iter().chain([
+            &self.leader,
+            &self.breaker_open,
+            &self.stopped_namespaces,
+            &self.failing_objects,
+        ]) {
             gauge.set(0);
         }
     }

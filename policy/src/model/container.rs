@@ -21,6 +21,8 @@ pub struct Container {
     pub liveness_probe: Present,
     pub startup_probe: Present,
     pub restart_policy: Option<Restart>,
+    pub restart_policy_rules: Vec<RestartRule>,
+    pub resize_policy: Vec<ResizeRule>,
     pub termination_message_path: Option<String>,
 }
 
@@ -49,8 +51,28 @@ impl Container {
 
     /// Whether the kubelet may stop this container, preStop hook included, while the pod lives on.
     pub fn can_be_stopped_alone(&self) -> bool {
-        self.liveness_probe.is_some() || self.startup_probe.is_some() || self.post_start().is_some()
+        self.liveness_probe.is_some()
+            || self.startup_probe.is_some()
+            || self.post_start().is_some()
+            || self.resize_policy.iter().any(|rule| rule.restart_policy == "RestartContainer")
     }
+
+    /// Whether its exit can make the kubelet run the whole pod again, init containers and all.
+    pub fn can_restart_all(&self) -> bool {
+        self.restart_policy_rules.iter().any(|rule| rule.action == "RestartAllContainers")
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct RestartRule {
+    pub action: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ResizeRule {
+    pub restart_policy: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::Map;
+use super::{Map, Present};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -25,11 +25,25 @@ pub struct Meta {
     pub managed_fields: Vec<Manager>,
 }
 
-/// Of what one client wrote to an object, the containers.
+/// Who wrote which parts of an object's spec.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Manager {
+    pub manager: String,
+    pub operation: String,
     fields_v1: ManagedObject,
+}
+
+impl Manager {
+    pub fn owns_replicas(&self) -> bool {
+        self.fields_v1.spec.replicas.is_some()
+    }
+
+    /// Whether it owns one of the fields that lastcall writes and a manifest may set.
+    pub fn owns_spec(&self) -> bool {
+        let spec = &self.fields_v1.spec;
+        self.owns_replicas() || spec.template.is_some() || !spec.containers.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -44,6 +58,10 @@ struct ManagedObject {
 struct ManagedSpec {
     #[serde(rename = "f:containers")]
     containers: BTreeMap<String, IgnoredAny>,
+    #[serde(rename = "f:replicas")]
+    replicas: Present,
+    #[serde(rename = "f:template")]
+    template: Present,
 }
 
 impl Meta {

@@ -29,6 +29,7 @@ pub struct PodSpec {
     pub scheduling_gates: Vec<Named>,
     pub restart_policy: Restart,
     pub termination_grace_period_seconds: Option<i64>,
+    pub active_deadline_seconds: Option<i64>,
     pub security_context: PodSecurity,
     pub share_process_namespace: bool,
     #[serde(rename = "hostPID")]
@@ -69,6 +70,10 @@ fn containers<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Container>, D::
 }
 
 impl PodSpec {
+    pub fn all_containers(&self) -> impl Iterator<Item = &Container> + Clone {
+        self.init_containers.iter().chain(&self.containers)
+    }
+
     pub fn grace_period(&self) -> Duration {
         let seconds = self.termination_grace_period_seconds.unwrap_or(30);
         Duration::from_secs(seconds.clamp(0, i32::MAX.into()).unsigned_abs())

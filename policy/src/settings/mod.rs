@@ -105,6 +105,11 @@ impl Settings {
         self
     }
 
+    /// Where the key `name` was written, if it was.
+    pub fn source_of(&self, name: &str) -> Option<Source> {
+        self.stated.iter().find(|setting| setting.key == name).map(|setting| setting.source)
+    }
+
     /// The containers that `sidecars` names.
     pub fn sidecar_names(&self) -> &[String] {
         self.values.sidecars.as_ref().and_then(|given| given.value.as_deref()).unwrap_or(&[])

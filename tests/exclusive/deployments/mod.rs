@@ -3,6 +3,7 @@
 mod actions;
 mod breaker;
 mod races;
+mod repair;
 mod restore;
 
 use std::collections::BTreeMap;
@@ -25,6 +26,8 @@ fn failed_deployments_are_cleaned_up_safely_and_reversibly() {
         actions::rollback_does_what_kubectl_rollout_undo_does_and_does_it_once,
         actions::a_revision_that_was_once_healthy_is_not_rolled_back,
         actions::what_something_else_undoes_is_not_done_again,
+        repair::the_fix_is_applied_without_force_and_leaves_nothing_of_earlier_versions,
+        repair::a_new_template_gets_an_autoscaled_deployment_its_replicas_back,
         restore::a_deleted_deployment_comes_back_whole_and_stays,
         restore::a_scaled_down_deployment_gets_its_replicas_back_and_keeps_them,
         restore::nothing_is_deleted_if_the_save_fails,

@@ -1,9 +1,7 @@
 //! The init container that brings the shim or lastcall's image, and the volumes that go with it.
 
 use lastcall_policy::{
-    Plan,
-    config::Shim,
-    keys,
+    Plan, keys,
     model::PodSpec,
     plan::ContainerPlan,
     undo::{MOUNTS, POD_VOLUME, PULLER, SHIM, is_own_init, is_wired},
@@ -11,7 +9,10 @@ use lastcall_policy::{
 use lastcall_shim::{DIR, UID_FILE, WORK_OVER_FILE};
 use serde_json::{Value, json};
 
-use super::resources::{self, Bounds};
+use super::{
+    resources::{self, Bounds},
+    wiring::Wiring,
+};
 use crate::patch::Patch;
 
 /// Kubernetes gives a container the pod's token unless something is mounted here. Ours needs none,
@@ -56,10 +57,10 @@ fn volume(name: &str) -> Value {
 pub(super) fn init_container(
     patch: &mut Patch,
     spec: &PodSpec,
-    plan: &Plan,
-    shim: &Shim,
+    wiring: &Wiring<'_>,
     bounds: Option<&Bounds>,
 ) -> usize {
+    let (plan, shim) = (wiring.plan, &wiring.config.shim);
     let count = spec.init_containers.len();
     let current = spec.init_containers.iter().enumerate().find(|(_, init)| is_own_init(init));
     let path = |index: usize| format!("/spec/initContainers/{index}");
@@ -67,7 +68,7 @@ pub(super) fn init_container(
         current.iter().for_each(|&(index, _)| patch.remove(&path(index)));
         return count - current.iter().len();
     }
-    let mut init = task(plan);
+    let (mut init, groups) = (task(plan), if plan.needs_shim() { wiring.groups() } else { vec![] });
     let staying = spec.containers.iter().zip(&plan.containers).filter(|(_, it)| !it.is_native());
     let containers: Vec<_> = staying.map(|(container, _)| container).collect();
     let resources = resources::beside(&containers, bounds);
@@ -78,10 +79,16 @@ pub(super) fn init_container(
                 patch.set(&format!("{}/{field}", path(index)), value);
             }
         }
+        if groups != current.args && current.args.iter().all(|word| word.starts_with('@')) {
+            patch.set(&format!("{}/args", path(index)), groups);
+        }
         if !resources::still_fit(&current.resources, &resources, &containers) {
             patch.set(&format!("{}/resources", path(index)), resources);
         }
         return count;
+    }
+    if !groups.is_empty() {
+        init["args"] = json!(groups);
     }
     init["image"] = json!(shim.image);
     init["imagePullPolicy"] = json!(shim.pull_policy);

@@ -2,7 +2,7 @@
 //! would make a second apply of the same manifest fail.
 
 use lastcall_policy::{
-    Config, LeftAlone, Plan, Settings, console, duration,
+    Config, LeftAlone, Plan, Settings, check, console, duration,
     job::{has_keeper, ttl},
     model::Job,
     undo::undo,
@@ -11,7 +11,14 @@ use lastcall_policy::{
 use super::Answer;
 
 /// The answer for a new Job, given the settings of its CronJob, its namespace and the chart.
-pub fn job(mut job: Job, inherited: &Settings, config: &Config) -> Answer {
+pub fn job(job: Job, inherited: &Settings, config: &Config) -> Answer {
+    let leftovers = check::leftovers(&job.spec.template, console::is_console(&job.metadata));
+    let mut answer = planned(job, inherited, config);
+    answer.warnings.extend(leftovers.map(|problem| problem.to_string()));
+    answer
+}
+
+fn planned(mut job: Job, inherited: &Settings, config: &Config) -> Answer {
     let settings = Settings::of_job(&job).over(inherited);
     undo(&mut job.spec.template.spec);
     let plan = Plan::in_job(&job.spec.template, Some(job.spec.restart_limit()), &settings, config);

@@ -3,6 +3,7 @@
 pub mod console;
 mod installer;
 mod job;
+mod leftovers;
 mod pod;
 mod reapply;
 mod resources;

@@ -4,12 +4,12 @@ use lastcall_policy::{
     Config, LeftAlone, Plan, Settings, Source, keys,
     model::{Container, Pod},
     plan::ContainerPlan,
-    undo::{has_traces, is_own_mount, is_wired, may_change, undo},
+    undo::{has_signed_shim, has_traces, is_own_mount, is_wired, may_change, undo},
     work_over::restore_images,
 };
 use serde_json::json;
 
-use super::{ANNOTATIONS, Answer, installer, resources::Bounds, wiring::Wiring};
+use super::{ANNOTATIONS, Answer, installer, leftovers, resources::Bounds, wiring::Wiring};
 use crate::patch::Patch;
 
 /// What a pod's Job and namespace allow it. `None` is not known.
@@ -17,12 +17,14 @@ use crate::patch::Patch;
 pub struct Limits {
     pub(crate) restarts: Option<u32>,
     pub(crate) bounds: Option<Bounds>,
+    /// Whether its owner is known not to be a console.
+    pub(crate) is_plain: bool,
 }
 
 impl Limits {
     /// Those of a pod with no LimitRange, whose Job has this restart limit.
     pub fn of_job(restarts: Option<u32>) -> Self {
-        Self { restarts, bounds: Some(Bounds::default()) }
+        Self { restarts, bounds: Some(Bounds::default()), is_plain: false }
     }
 }
 
@@ -32,7 +34,14 @@ pub fn pod(pod: Pod, inherited: &Settings, config: &Config) -> Answer {
 }
 
 /// The same where its limits are known.
-pub fn pod_within(mut pod: Pod, limits: &Limits, inherited: &Settings, config: &Config) -> Answer {
+pub fn pod_within(pod: Pod, limits: &Limits, inherited: &Settings, config: &Config) -> Answer {
+    let leftovers = leftovers::of(&pod, limits.is_plain);
+    let mut answer = planned(pod, limits, inherited, config);
+    leftovers.iter().for_each(|path| answer.patch.remove(path));
+    answer
+}
+
+fn planned(mut pod: Pod, limits: &Limits, inherited: &Settings, config: &Config) -> Answer {
     let settings = Settings::read(&pod.metadata, Source::Pod).over(inherited);
     let copy = may_change(&pod.spec).then(|| pod.spec.clone());
     if copy.is_some() {
@@ -46,6 +55,9 @@ pub fn pod_within(mut pod: Pod, limits: &Limits, inherited: &Settings, config: &
     let is_withdrawn = plan.left_alone == Some(LeftAlone::OwnRestartRules) || is_wired(received);
     let begun = match plan.left_alone {
         Some(_) if !is_withdrawn => Err(Answer::warning_of(&plan.problems)),
+        _ if received.containers.iter().any(has_signed_shim) => {
+            Err(Answer::in_doubt("akv2k8s has signed a command line that holds the shim"))
+        }
         _ if has_traces(&pod.spec) => {
             Err(Answer::in_doubt("something else has rewritten or copied the shim"))
         }
@@ -73,8 +85,7 @@ pub fn pod_within(mut pod: Pod, limits: &Limits, inherited: &Settings, config: &
         change.mounts(patch);
     }
     installer::volumes(patch, received, &plan);
-    let inits =
-        installer::init_container(patch, received, &plan, &config.shim, limits.bounds.as_ref());
+    let inits = installer::init_container(patch, received, &wiring, limits.bounds.as_ref());
     move_natives(patch, &plan, inits);
     answer
 }

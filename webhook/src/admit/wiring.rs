@@ -7,8 +7,12 @@ use lastcall_policy::{
     model::{Container, PodSpec, Restart},
     plan::{ContainerPlan, NewHook},
 };
-use lastcall_shim::{Ask, Drain, Hook, Invocation, Role, Run, Sidecar, Stop};
+use lastcall_shim::{Ask, Drain, Group, Hook, Invocation, Role, Run, Sidecar, Stop, note};
 use serde_json::Value;
+
+/// In a larger pod, command lines refer to lists that the init container stores. If each named every
+/// peer, the patch would grow with the square of the number of containers.
+const MOST_NAMED: usize = 8;
 
 pub(super) struct Wiring<'a> {
     pub(super) plan: &'a Plan,
@@ -36,15 +40,42 @@ impl Wiring<'_> {
         Invocation::Run(Run { name: plan.name.clone(), role, retries: self.retries() }).argv()
     }
 
+    /// The arguments with which the init container stores the groups.
+    pub(super) fn groups(&self) -> Vec<String> {
+        let stored = Group::ALL.into_iter().filter(|_| self.plan.containers.len() > MOST_NAMED);
+        stored.map(|group| group.argument(&self.members(group))).collect()
+    }
+
+    fn members(&self, group: Group) -> Vec<&str> {
+        let is_member = |it: &&ContainerPlan| match group {
+            Group::Mains => !it.role.is_sidecar(),
+            _ => it.new_hook == Some(NewHook::Drain) && it.wrapped == (group == Group::Wrapped),
+        };
+        self.plan.containers.iter().filter(is_member).map(|it| &*it.name).collect()
+    }
+
+    /// A group in the command line of the container `own`.
+    fn list(&self, group: Group, own: &ContainerPlan, is_wanted: bool) -> Vec<String> {
+        match self.plan.containers.len() {
+            _ if !is_wanted => Vec::new(),
+            ..=MOST_NAMED => self
+                .members(group)
+                .into_iter()
+                .filter(|it| *it != own.name)
+                .map(Into::into)
+                .collect(),
+            _ => vec![group.reference().to_owned()],
+        }
+    }
+
     fn retries(&self) -> bool {
         self.spec.restart_policy == Restart::OnFailure
     }
 
     fn sidecar(&self, plan: &ContainerPlan, container: &Container) -> Sidecar {
-        let log = container.termination_message_path.as_deref().unwrap_or("/dev/termination-log");
-        let watched = self.plan.mains().filter(|_| self.plan.why_not_watched.is_none());
+        let log = container.termination_message_path.as_deref().unwrap_or(note::TERMINATION_LOG);
         Sidecar {
-            mains: watched.map(str::to_owned).collect(),
+            mains: self.list(Group::Mains, plan, self.plan.why_not_watched.is_none()),
             delay: plan.delay,
             hook: plan.pre_stop.runnable(),
             stop: plan.stop.clone().unwrap_or_default(),
@@ -77,11 +108,6 @@ impl Wiring<'_> {
     }
 
     fn drain(&self, plan: &ContainerPlan, container: &Container) -> Drain {
-        let names = |wanted: &dyn Fn(&ContainerPlan) -> bool| -> Vec<String> {
-            let others = self.plan.containers.iter().filter(|other| other.name != plan.name);
-            let peers = others.filter(|other| self.plan.drain && wanted(other));
-            peers.map(|other| other.name.clone()).collect()
-        };
         let drains = |other: &ContainerPlan| other.new_hook == Some(NewHook::Drain);
         let is_sidecar = plan.role.is_sidecar();
         let has_sidecars =
@@ -89,9 +115,9 @@ impl Wiring<'_> {
         Drain {
             name: plan.name.clone(),
             hook: plan.pre_stop.runnable(),
-            wrapped_peers: names(&|other| drains(other) && other.wrapped),
-            unwrapped_peers: names(&|other| drains(other) && !other.wrapped),
-            after: names(&|other| is_sidecar && !other.role.is_sidecar()),
+            wrapped_peers: self.list(Group::Wrapped, plan, self.plan.drain),
+            unwrapped_peers: self.list(Group::Unwrapped, plan, self.plan.drain),
+            after: self.list(Group::Mains, plan, self.plan.drain && is_sidecar),
             delay: plan.delay,
             quit: plan.quit_request().cloned(),
             certain: !container.can_be_stopped_alone(),

@@ -5,9 +5,12 @@ use k8s_openapi::api::{
     core::v1::{LimitRange, LimitRangeItem},
 };
 use kube::{Api, ResourceExt};
-use lastcall_policy::model::{JobSpec, Pod, Restart, is_name, quantity};
+use lastcall_policy::{
+    console::is_console,
+    model::{JobSpec, Pod, Restart, is_name, quantity},
+};
 
-use super::{Cache, PATIENCE};
+use super::{Cache, PATIENCE, mirror::read};
 use crate::admit::{Bounds, Limits};
 
 /// The API server's mark on a pod that it gave a LimitRange's defaults.
@@ -25,7 +28,23 @@ impl Cache {
         Limits {
             restarts: self.restart_limit(namespace, pod).await,
             bounds: self.bounds(namespace, pod),
+            is_plain: pod.spec.has_console_gate() && self.has_plain_owner(namespace, pod).await,
         }
+    }
+
+    /// A Job that cannot be found may be a console that has just been deleted.
+    async fn has_plain_owner(&self, namespace: &str, pod: &Pod) -> bool {
+        let (Some(owner), Some(client)) =
+            (pod.metadata.controlled_by("batch", "Job"), &self.client)
+        else {
+            return pod.metadata.controller().is_some_and(|owner| owner.group() == "apps");
+        };
+        if let Some(job) = self.jobs.get(&owner.uid) {
+            return !job.is_console;
+        }
+        let job = read(Api::<Job>::namespaced(client.clone(), namespace), &owner.name);
+        let job = tokio::time::timeout(PATIENCE / 2, job).await;
+        matches!(job, Ok(Ok(Some(job))) if job.uid == owner.uid && !is_console(&job))
     }
 
     fn bounds(&self, namespace: &str, pod: &Pod) -> Option<Bounds> {

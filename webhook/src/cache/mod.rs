@@ -14,7 +14,9 @@ use k8s_openapi::api::{
 };
 use kube::{Api, Client};
 use lastcall_policy::{
-    Config, Mode, Settings, Source, keys,
+    Config, Mode, Settings, Source,
+    console::is_console,
+    keys,
     model::{Meta, Owner},
     scope,
     settings::Layers,
@@ -38,6 +40,7 @@ pub(crate) struct Inherited {
 struct Parent {
     settings: Option<Arc<Settings>>,
     cron_job: Option<Arc<Owner>>,
+    is_console: bool,
 }
 
 impl Parent {
@@ -45,6 +48,7 @@ impl Parent {
         Self {
             settings: Some(Settings::read(meta, source)).filter(|s| !s.is_empty()).map(Arc::new),
             cron_job: meta.controlled_by("batch", "CronJob").cloned().map(Arc::new),
+            is_console: is_console(meta),
         }
     }
 }

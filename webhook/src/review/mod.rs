@@ -73,6 +73,19 @@ impl<'a> Review<'a> {
         read(self.object, "object")
     }
 
+    /// Whether the JSON of the object's metadata and spec is longer than `most`.
+    pub(crate) fn is_larger_than(&self, most: usize) -> bool {
+        #[derive(Deserialize)]
+        struct Parts<'a> {
+            #[serde(borrow)]
+            metadata: &'a RawValue,
+            spec: &'a RawValue,
+        }
+        let whole = self.object.map(RawValue::get).filter(|json| json.len() > most);
+        let parts = whole.and_then(|json| serde_json::from_str::<Parts<'_>>(json).ok());
+        parts.is_some_and(|it| it.metadata.get().len() + it.spec.get().len() > most)
+    }
+
     pub(crate) fn old_object<T: DeserializeOwned>(&self) -> Result<T, String> {
         read(self.old_object, "oldObject")
     }

@@ -14,6 +14,9 @@ use crate::{
     review::Review,
 };
 
+/// etcd takes 1.5 MiB by default, and the status has yet to be added.
+const MAX_STORED: usize = 1_400_000;
+
 /// An answer and the mode of its namespace, or why there is none.
 type Answered = Result<(Answer, Option<Mode>), String>;
 
@@ -55,7 +58,13 @@ impl Webhook {
             ("batch", "Job") => Subject::Job,
             _ => Subject::Other,
         };
-        Counted::admitting(subject, &review.namespace, self.answer(subject, review).await)
+        let answered = self.answer(subject, review).await.and_then(|(answer, mode)| {
+            let fits = answer.patch.is_empty()
+                || !review.is_larger_than(MAX_STORED.saturating_sub(answer.patch.growth()));
+            let too_large = || "the patch could make it larger than etcd stores".to_owned();
+            fits.then_some((answer, mode)).ok_or_else(too_large)
+        });
+        Counted::admitting(subject, &review.namespace, answered)
     }
 
     async fn answer(&self, subject: Subject, review: &Review<'_>) -> Answered {

@@ -5,4 +5,5 @@ mod client;
 mod consoles;
 mod generate;
 mod limits;
+mod oddities;
 mod properties;

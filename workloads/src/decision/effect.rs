@@ -65,6 +65,12 @@ pub enum Change {
     RollBack(i64),
     /// Scale a Deployment to zero.
     ScaleToZero,
+    /// Give a Deployment its replicas back.
+    ScaleUp(i64),
+    /// Give up the fields that lastcall owns in `managedFields`.
+    HandBack,
+    /// Record on a pod that this container's postStart hook has been running since then.
+    NoteHook(Box<str>, Timestamp),
     /// Save a Deployment, and delete it.
     SaveAndDelete,
 }
@@ -86,9 +92,10 @@ impl Change {
         matches!(self, Self::RollBack(_) | Self::ScaleToZero | Self::SaveAndDelete)
     }
 
-    /// Whether it is destructive and rests on several objects, whose watches lag by different amounts.
+    /// Whether it needs the whole object, or rests on several, whose watches lag by different amounts.
     pub fn needs_fresh_read(&self) -> bool {
-        self.is_cleanup() || matches!(self, Self::FailJob(_) | Self::CorrectFailure(..))
+        self.is_cleanup()
+            || matches!(self, Self::FailJob(_) | Self::CorrectFailure(..) | Self::HandBack)
     }
 }
 
@@ -97,7 +104,8 @@ impl Write {
         Self { target, change, outcome: None, report: None, due: None, otherwise: None }
     }
 
-    pub(crate) fn recording(self, outcome: Outcome) -> Self {
+    pub(crate) fn recording(self, mut outcome: Outcome) -> Self {
+        outcome.uid = Some(self.target.uid.clone());
         Self { outcome: Some(outcome), ..self }
     }
 

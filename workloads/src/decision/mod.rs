@@ -2,6 +2,7 @@
 
 mod effect;
 mod report;
+mod trouble;
 
 use jiff::Timestamp;
 use lastcall_policy::{config::Duty, settings::Cleanup};
@@ -9,6 +10,7 @@ use lastcall_policy::{config::Duty, settings::Cleanup};
 pub use self::{
     effect::{Change, Effect, Notice, Write},
     report::Report,
+    trouble::Trouble,
 };
 use crate::index::{Index, Subject};
 
@@ -39,6 +41,8 @@ pub struct Decision {
 pub struct Finding {
     /// What is so.
     pub verdict: String,
+    /// What kind of attention it needs now, if any.
+    pub trouble: Option<Trouble>,
     /// Since when.
     pub since: Option<Timestamp>,
     /// What lastcall means to do about it.
@@ -70,7 +74,22 @@ impl Decision {
 
     pub(crate) fn intending(verdict: impl ToString, since: Timestamp, intent: Intent) -> Self {
         let (verdict, since, intent) = (verdict.to_string(), Some(since), Some(intent));
-        Self { finding: Some(Finding { verdict, since, intent, remark: None }), ..Self::default() }
+        Self {
+            finding: Some(Finding { verdict, since, intent, ..Finding::default() }),
+            ..Self::default()
+        }
+    }
+
+    /// Says that the finding needs attention, and since when.
+    pub(crate) fn troubled(
+        mut self,
+        trouble: Trouble,
+        since: impl Into<Option<Timestamp>>,
+    ) -> Self {
+        if let Some(finding) = &mut self.finding {
+            (finding.trouble, finding.since) = (Some(trouble), since.into());
+        }
+        self
     }
 
     pub(crate) fn with(mut self, effect: impl Into<Effect>) -> Self {

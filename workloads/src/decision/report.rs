@@ -49,6 +49,14 @@ impl Report {
         Self { intent, ..Self::new(action, target, format!("{done} {what}, because {cause}")) }
     }
 
+    /// Adds to what audit mode says the runs that the deed would start.
+    pub(crate) fn leading_to(mut self, runs: impl IntoIterator<Item = String>) -> Self {
+        if let Some((_, cause)) = &mut self.intent {
+            cause.extend(runs.into_iter().map(|run| format!("; {run}")));
+        }
+        self
+    }
+
     /// Tells this report from others of the same action about the same object.
     pub fn on(self, occasion: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();

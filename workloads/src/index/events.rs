@@ -15,6 +15,8 @@ pub struct Events {
     pulling: HashSet<String>,
     /// When each object's earliest such Event began.
     earliest: HashMap<String, Timestamp>,
+    /// By pod and container: those that the kubelet has turned to, and when it started them.
+    containers: HashMap<(String, String), Option<Timestamp>>,
     /// When each Job last had a pod created.
     created: HashMap<String, Timestamp>,
 }
@@ -31,9 +33,10 @@ struct Event {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Involved {
     uid: String,
+    field_path: String,
 }
 
 impl Events {
@@ -42,6 +45,11 @@ impl Events {
         let event: Event = serde_json::from_str(json).unwrap_or_default();
         let uid = event.involved_object.uid;
         let at = event.last_timestamp.or(event.event_time).unwrap_or_default();
+        // As in `spec.containers{main}`.
+        if let Some(name) = event.involved_object.field_path.split(['{', '}']).nth(1) {
+            let started = self.containers.entry((uid.clone(), name.to_owned())).or_default();
+            *started = (event.reason == "Started").then_some(at).max(*started);
+        }
         match &*event.reason {
             "SuccessfulCreate" => {
                 let created = self.created.entry(uid).or_insert(at);
@@ -67,6 +75,11 @@ impl Events {
     pub(crate) fn about(&self, uid: &str, since: Timestamp) -> Option<&str> {
         let (at, cause) = self.latest.get(uid)?;
         (*at >= since && !self.pulling.contains(uid)).then_some(cause)
+    }
+
+    /// `None` if the kubelet has not turned to this container, and otherwise when it started it.
+    pub(crate) fn start_of(&self, pod: &str, container: &str) -> Option<Option<Timestamp>> {
+        self.containers.get(&(pod.to_owned(), container.to_owned())).copied()
     }
 
     /// When this object was first held up.

@@ -26,6 +26,8 @@ pub struct Console {
     pub deadline: Option<Timestamp>,
     /// What the controller last recorded.
     pub outcome: Option<Outcome>,
+    /// Whether it has another console's record, because admission has not seen it.
+    pub is_copy: bool,
 }
 
 /// How a console ended.
@@ -81,7 +83,8 @@ impl Console {
             command: commands.join(" ").into(),
             claim: meta.annotation(keys::CONSOLE_POD).map(Uid::from),
             deadline: status.start_time.zip(timeout).map(|(start, timeout)| after(start, timeout)),
-            outcome: Outcome::of(meta),
+            outcome: Outcome::own(meta),
+            is_copy: Outcome::of(meta).is_some() && Outcome::own(meta).is_none(),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::{fmt, time::Duration};
 
 use jiff::Timestamp;
 use lastcall_policy::{Config, duration::between, model, roles::Identity, undo};
+use lastcall_shim::note;
 
 use super::{
     excerpt,
@@ -44,6 +45,12 @@ pub struct Container {
     pub exit: Option<Exit>,
     /// Why the runtime could not start its command.
     pub start_error: Option<Box<str>>,
+    /// The exit code that its shim has reported as 0.
+    pub hidden_code: Option<u8>,
+    /// Whether it has a postStart hook.
+    pub has_post_start: bool,
+    /// Whether it runs, and has passed its startup probe.
+    pub is_started: bool,
     /// How often it has been restarted.
     pub restarts: u32,
 }
@@ -115,8 +122,13 @@ impl Container {
             is_native_sidecar: spec.restart_policy == Some(model::Restart::Always),
             state,
             exit: now.terminated.as_ref().or(status.last_state.terminated.as_ref()).map(exit),
-            start_error: (now.terminated.as_ref().filter(|run| run.reason == "StartError"))
-                .map(|run| excerpt(&run.message)),
+            start_error: now.terminated.as_ref().and_then(|run| match &*run.reason {
+                "StartError" => Some(excerpt(&run.message)),
+                _ => note::why_not_run(&run.message).filter(|_| run.exit_code != 0).map(excerpt),
+            }),
+            hidden_code: now.terminated.as_ref().and_then(|run| note::hidden_code(&run.message)),
+            has_post_start: spec.post_start().is_some(),
+            is_started: status.started,
             restarts: status.restart_count,
         }
     }
@@ -134,6 +146,11 @@ impl Container {
     /// Whether it runs or has ever run.
     pub fn has_run(&self) -> bool {
         self.is_running() || self.exit.is_some_and(|exit| exit.lasted.is_some())
+    }
+
+    /// Whether it is waiting for its first start, with nothing known to be in the way.
+    pub fn is_untouched(&self) -> bool {
+        self.state == State::Waiting && !self.has_run()
     }
 
     /// How it ended, if the kubelet will not start it again.

@@ -12,6 +12,8 @@ pub struct CronJob {
     pub head: Head,
     /// Whether an unfinished Job keeps its next run from starting.
     pub waits_for_its_job: bool,
+    /// Why admission refuses its Jobs.
+    pub refusal: Option<Box<str>>,
 }
 
 impl Facts for CronJob {
@@ -24,6 +26,7 @@ impl Facts for CronJob {
         Ok(Self {
             head: Head::new(meta, settings, check::cron_job(&cron_job, config)),
             waits_for_its_job: spec.concurrency_policy == "Forbid" && !spec.suspend,
+            refusal: check::refusal(&cron_job, config).filter(|_| !spec.suspend).map(Into::into),
         })
     }
 

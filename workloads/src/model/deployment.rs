@@ -34,6 +34,8 @@ pub struct Deployment {
     pub has_keeper: bool,
     /// Its current revision. `None` while Kubernetes has yet to see its latest change.
     pub revision: Option<i64>,
+    /// Whether someone other than lastcall has set its present `replicas`.
+    pub has_chosen_replicas: bool,
     /// What was last done to it.
     pub outcome: Option<Box<Outcome>>,
 }
@@ -57,7 +59,9 @@ impl Facts for Deployment {
             has_keeper: has_keeper(meta),
             revision: ReplicaSet::revision_of(meta)
                 .filter(|_| status.observed_generation >= meta.generation),
-            outcome: Outcome::of(meta).map(Box::new),
+            has_chosen_replicas: (meta.managed_fields.iter())
+                .any(|it| it.manager != keys::FIELD_MANAGER && it.owns_replicas()),
+            outcome: Outcome::own(meta).map(Box::new),
         })
     }
 
@@ -97,7 +101,11 @@ impl Facts for ReplicaSet {
 
     fn read(json: &str, _: &Config) -> serde_json::Result<Self> {
         let meta = serde_json::from_str::<Object<IgnoredAny, IgnoredAny>>(json)?.metadata;
-        let moment = |key: &str| Timestamp::from_second(meta.label(key)?.parse().ok()?).ok();
+        // A mark that is older than its ReplicaSet came with a backup of another.
+        let moment = |key: &str| {
+            let moment = Timestamp::from_second(meta.label(key)?.parse().ok()?).ok();
+            moment.filter(|_| moment >= meta.creation_timestamp)
+        };
         let history =
             meta.annotation("deployment.kubernetes.io/revision-history").unwrap_or_default();
         Ok(Self {

@@ -1,7 +1,9 @@
 //! Jobs.
 
 use jiff::Timestamp;
-use lastcall_policy::{Config, Settings, check, console::is_console, job::has_keeper, model};
+use lastcall_policy::{
+    Config, Settings, check, console::is_console, job::has_keeper, model, outcome::Outcome,
+};
 
 use super::{
     Console, Facts, Head, excerpt,
@@ -32,6 +34,14 @@ pub struct Job {
     pub restart_limit: u32,
     /// The containers whose exit codes its `podFailurePolicy` looks at. `None` stands for all.
     pub judged: Box<[Option<String>]>,
+    /// How many pods may fail before it does, in all or for each index.
+    pub backoff_limit: u32,
+    /// How many pods must succeed, if it is not a work queue.
+    pub completions: Option<u32>,
+    /// Whether its status has a `startTime`, which suspending it can remove.
+    pub has_start_time: bool,
+    /// What the controller did to it, unless it is a console.
+    pub outcome: Option<Box<Outcome>>,
     /// How many of its pods have succeeded.
     pub succeeded: u32,
     /// How many have failed.
@@ -73,7 +83,7 @@ impl Facts for Job {
         let (meta, spec) = (&job.metadata, &job.spec);
         let (settings, end) = (Settings::of_job(&job), End::of(&status));
         let problems = match (&end, meta.controlled_by("batch", "CronJob")) {
-            (None, None) => check::pod(&spec.template, &settings, config),
+            (None, None) => check::job(&job, &settings, config),
             _ => Vec::new(),
         };
         // For a moment after a resume, the status still shows the earlier start.
@@ -83,6 +93,7 @@ impl Facts for Job {
             meta.creation_timestamp.max(status.start_time).max(resumed).unwrap_or_default();
         let console = (is_console(meta) && spec.template.spec.has_console_gate())
             .then(|| Box::new(Console::of(&job, &status, &settings, config)));
+        let count = |number: i64| u32::try_from(number).unwrap_or_default();
         Ok(Self {
             head: Head::new(meta, settings, problems),
             started,
@@ -96,6 +107,10 @@ impl Facts for Job {
             judged: (spec.pod_failure_policy.rules.iter())
                 .filter_map(|rule| Some(rule.on_exit_codes.as_ref()?.container_name.clone()))
                 .collect(),
+            backoff_limit: count(spec.backoff_limit_per_index.or(spec.backoff_limit).unwrap_or(6)),
+            completions: spec.completions.map(count),
+            has_start_time: status.start_time.is_some(),
+            outcome: Outcome::own(meta).filter(|_| console.is_none()).map(Box::new),
             succeeded: status.succeeded,
             failed: status.failed,
             end,

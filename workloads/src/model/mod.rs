@@ -11,7 +11,7 @@ mod wire;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use lastcall_policy::{Config, Problem, Settings, model::Meta};
+use lastcall_policy::{Config, Problem, Settings, keys, model::Meta};
 
 pub use self::{
     console::{Console, Ending},
@@ -39,6 +39,8 @@ pub struct Head {
     pub created: Timestamp,
     /// Whether it is being deleted.
     pub is_deleting: bool,
+    /// Whether lastcall owns a field of its spec that a server-side apply could conflict with.
+    pub is_ours: bool,
     /// Its managing owner, if that is of a kind that lastcall watches.
     pub owner: Option<(Kind, Uid)>,
     /// Its own settings, if it has any.
@@ -62,6 +64,7 @@ impl Head {
             version: meta.resource_version.as_str().into(),
             created: meta.creation_timestamp.unwrap_or_default(),
             is_deleting: meta.deletion_timestamp.is_some(),
+            is_ours: is_ours(meta),
             owner,
             settings: (!settings.is_empty()).then(|| Arc::new(settings)),
             problems: problems.into(),
@@ -72,6 +75,11 @@ impl Head {
     pub fn owner(&self, kind: Kind) -> Option<&Uid> {
         self.owner.as_ref().filter(|(own, _)| *own == kind).map(|(_, uid)| uid)
     }
+}
+
+fn is_ours(meta: &Meta) -> bool {
+    let mut managers = meta.managed_fields.iter();
+    managers.any(|it| it.manager == keys::FIELD_MANAGER && it.owns_spec())
 }
 
 /// The facts of one kind of object.

@@ -73,6 +73,10 @@ pub struct Pod {
     pub is_undisturbed: bool,
     /// Whether something other than a Job manages it.
     pub has_operator: bool,
+    /// Whether its init containers are done, and its native sidecars started.
+    pub is_initialized: bool,
+    /// The container whose postStart hook was seen not to return, and since when.
+    pub hanging_hook: Option<Box<(Box<str>, Timestamp)>>,
     /// Its init containers, native sidecars included.
     pub init_containers: Box<[Container]>,
     /// Its containers.
@@ -136,12 +140,15 @@ impl Facts for Pod {
         if let (Some(settings), None, Phase::Active) = (&head.settings, &head.owner, phase) {
             head.problems = check::pod(&pod, settings, config).into();
         }
+        // Nobody applies a Job's pod, and each needless write counts.
+        head.is_ours &=
+            meta.managed_fields.iter().any(|it| it.operation == "Apply" && it.owns_spec());
         let containers = |specs: &[model::Container], statuses| {
             specs.iter().map(|spec| Container::new(spec, statuses, head.created, config)).collect()
         };
         let readiness = status.conditions.get("Ready").and_then(|ready| ready.last_transition_time);
-        let outcome = Outcome::of(meta)
-            .filter(|it| it.action == Action::SidecarsStopped && !it.is_copied_to(meta))
+        let outcome = Outcome::own(meta)
+            .filter(|it| it.action == Action::SidecarsStopped)
             .map(|outcome| (outcome.method.unwrap_or(Method::Phase), outcome));
         let (told, handed) = match outcome {
             Some((Method::Phase, outcome)) => (Some(outcome), None),
@@ -175,6 +182,9 @@ impl Facts for Pod {
             work_over: WorkOver::of(meta).filter(|it| it.uid == meta.uid).map(Box::new),
             stand_in: undo::own_image(spec).filter(|_| is_prepared).map(Into::into),
             has_operator: meta.controller().is_some() && head.owner(Kind::Job).is_none(),
+            is_initialized: status.conditions.holding("Initialized").is_some(),
+            hanging_hook: (status.conditions.holding(keys::HOOK_RUNNING))
+                .and_then(|it| Some(Box::new((excerpt(&it.message), it.last_transition_time?)))),
             init_containers: containers(&spec.init_containers, &status.init_container_statuses),
             containers: containers(&spec.containers, &status.container_statuses),
             head,
@@ -232,12 +242,10 @@ impl Pod {
                 _ => None,
             }
         });
-        let is_untouched =
-            |container: &Container| container.state == State::Waiting && !container.has_run();
         let before_containers =
             || warning.map_or(Obstacle::Unclear, |cause| Obstacle::Known(cause.to_owned()));
         (blocked.map(Obstacle::Known))
-            .or_else(|| self.all_containers().all(is_untouched).then(before_containers))
+            .or_else(|| self.all_containers().all(Container::is_untouched).then(before_containers))
     }
 }
 

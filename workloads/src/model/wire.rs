@@ -51,6 +51,7 @@ pub(super) struct PodStatus {
 pub(super) struct ContainerStatus {
     pub(super) name: String,
     pub(super) restart_count: u32,
+    pub(super) started: bool,
     pub(super) state: ContainerState,
     pub(super) last_state: ContainerState,
 }

@@ -1,9 +1,15 @@
 //! The rules. Each finds a verdict about one object, and turns that into a [`Decision`].
 
 pub mod console;
+mod crashed_sidecar;
 pub mod deployment;
+mod hand_back;
+mod job_end;
 mod missed;
 mod prune;
+pub mod runs;
+mod scale_up;
+mod schedule;
 pub mod sidecars;
 pub mod start;
 mod stray_pod;
@@ -18,17 +24,25 @@ use crate::{
     decision::{Decision, Rule},
     index::{Index, Subject},
     kind::Kind,
+    model::{Deployment, Pod},
 };
 
 /// Every rule. Those about one kind are asked in this order.
 pub const ALL: &[AnyRule] = &[
     AnyRule::of::<sidecars::Sidecars>(),
+    AnyRule::of::<crashed_sidecar::CrashedSidecar>(),
+    AnyRule::of::<hand_back::HandBack<Pod>>(),
     AnyRule::of::<stray_pod::StrayPod>(),
     AnyRule::of::<missed::MissedPod>(),
+    AnyRule::of::<job_end::JobEnd>(),
     AnyRule::of::<console::Consoles>(),
     AnyRule::of::<start::StartTimeout>(),
     AnyRule::of::<ttl::Ttl>(),
+    AnyRule::of::<schedule::Schedule>(),
     AnyRule::of::<deployment::FailedDeployment>(),
+    AnyRule::of::<scale_up::ScaleUp>(),
+    AnyRule::of::<hand_back::HandBack<Deployment>>(),
+    AnyRule::of::<ttl::TtlCount>(),
     AnyRule::of::<prune::Prune>(),
 ];
 

@@ -4,15 +4,18 @@ use std::fmt;
 
 use jiff::Timestamp;
 use lastcall_policy::{
+    Mode,
     config::Duty,
     duration::{between, roughly, show},
     job::ttl,
     outcome::Action,
+    problem::counted,
 };
 
 use crate::{
-    decision::{Change, Decision, Intent, Notice, Report, Rule, Write},
+    decision::{Change, Decision, Effect, Intent, Notice, Report, Rule, Write},
     index::Index,
+    kind::Kind,
     model::Job,
     time::after,
 };
@@ -48,6 +51,39 @@ impl Rule for Ttl {
         decision.with(
             Write::new(target, Change::Delete).reporting(Notice::After, report).due_since(due),
         )
+    }
+}
+
+/// Counts a namespace's Jobs for that rule, before someone lets it loose on them.
+pub struct TtlCount;
+
+impl Rule for TtlCount {
+    type Subject = Index;
+    const DUTY: Option<Duty> = Some(Duty::JobTtl);
+
+    fn decide(_: &Index, namespace: &Index, now: Timestamp) -> Decision {
+        let dues =
+            Vec::from_iter(namespace.jobs.iter().filter_map(|job| match verdict(job, namespace) {
+                Verdict::Expires { due, .. } => Some(due),
+                Verdict::Kept(_) => None,
+            }));
+        let (Some(&first), Some(target)) =
+            (dues.iter().min(), namespace.target_of(Kind::Namespace, ""))
+        else {
+            return Decision::default();
+        };
+        let overdue = dues.iter().filter(|due| **due <= now).count();
+        let counts = format!(
+            "{} under ttl-after-finished, {overdue} overdue",
+            counted(dues.len(), "finished Job")
+        );
+        let decision = Decision::intending(&counts, first, Intent::to("remove the first", first));
+        let report =
+            Report::new(Action::JobsExpiring, &target, format!("audit: would remove {counts}"));
+        match namespace.mode {
+            Some(Mode::Audit) => decision.with(Effect::Report(report.on(counts))),
+            _ => decision,
+        }
     }
 }
 

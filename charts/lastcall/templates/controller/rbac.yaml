@@ -26,7 +26,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
+  {{- end }}
+  {{- if or $duties.sidecars $duties.jobTimeouts }}
   # sidecars: tell a pod's shims that the work is over, or as the last resort write the pod's phase.
+  # jobTimeouts: record a postStart hook that does not return.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]

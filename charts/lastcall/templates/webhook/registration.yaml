@@ -40,6 +40,7 @@ webhooks:
         expression: >-
           object.spec.?restartPolicy.orValue('Always') != 'Always' ||
           object.metadata.?annotations.orValue({}).exists(key, key.startsWith('lastcall.dev/')) ||
+          has(object.spec.schedulingGates) && 'lastcall.dev/console' in object.metadata.?labels.orValue({}) ||
           object.spec.?volumes.orValue([]).exists(volume, volume.name in ['lastcall-shim', 'lastcall-pod'])
       # The only update of interest is a manifest that is applied again over lastcall's changes.
       - name: is-new-or-loses-the-shim
@@ -78,7 +79,9 @@ webhooks:
           [object.?metadata, object.?spec.?template.?metadata,
           object.?spec.?jobTemplate.?metadata, object.?spec.?jobTemplate.?spec.?template.?metadata].exists(meta,
           meta.?labels.orValue({}).exists(key, key.startsWith('lastcall.dev/')) ||
-          meta.?annotations.orValue({}).exists(key, key.startsWith('lastcall.dev/')))
+          meta.?annotations.orValue({}).exists(key, key.startsWith('lastcall.dev/'))) ||
+          [object.?spec.?template, object.?spec.?jobTemplate.?spec.?template].exists(pod,
+          pod.?spec.?volumes.orValue([]).exists(volume, volume.name in ['lastcall-shim', 'lastcall-pod']))
   {{- if and .Values.duties.consoles (not .Values.audit) }}
 
   - name: consoles.lastcall.dev

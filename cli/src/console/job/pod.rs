@@ -31,10 +31,10 @@ pub fn isolate(spec: &mut Value) {
     // A native sidecar keeps its startup probe, which holds the command back until the sidecar works.
     for container in items(spec, "containers") {
         remove(container, &["startupProbe", "resizePolicy"]);
-        remove(container, &["restartPolicy", "restartPolicyRules"]);
+        remove(container, &["restartPolicy", "terminationMessagePath"]);
     }
     each_container(spec, |container| {
-        remove(container, &["livenessProbe", "readinessProbe"]);
+        remove(container, &["livenessProbe", "readinessProbe", "restartPolicyRules"]);
         items(container, "ports").for_each(|port| remove(port, &["hostPort", "hostIP"]));
     });
 }

@@ -6,7 +6,7 @@
 
 mod state;
 
-use std::{cell::Cell, convert::Infallible, time::Duration};
+use std::{cell::RefCell, convert::Infallible, time::Duration};
 
 use kube::Client;
 use lastcall_policy::{config, duration};
@@ -36,13 +36,19 @@ pub fn reset_command(namespace: &str, name: &str) -> String {
     format!("kubectl -n {namespace} delete configmap {name}")
 }
 
+/// The command that lets cleanup go on in a namespace that is `stopped` alone.
+pub fn resume_command(namespace: &str, name: &str, stopped: &str) -> String {
+    let key = format!("{}{stopped}", state::STOPPED);
+    format!(r#"kubectl -n {namespace} patch configmap {name} -p '{{"data":{{"{key}":null}}}}'"#)
+}
+
 pub(super) struct Breaker {
     api: Api,
     release: Release,
     limits: config::Breaker,
     metrics: Metrics,
-    /// Whether it was open at the last look.
-    was_open: Cell<bool>,
+    /// What it held at the last look.
+    seen: RefCell<State>,
     lock: Mutex<()>,
 }
 
@@ -61,19 +67,24 @@ impl Breaker {
         limits: config::Breaker,
         metrics: Metrics,
     ) -> Self {
-        Self { api, release, limits, metrics, was_open: Cell::new(false), lock: Mutex::new(()) }
+        Self { api, release, limits, metrics, seen: State::of(None).into(), lock: Mutex::new(()) }
     }
 
-    pub(super) fn reset_command(&self) -> String {
-        reset_command(&self.release.namespace, &self.release.breaker)
+    /// The command that lets cleanup go on in `namespace`.
+    pub(super) fn reset_command(&self, namespace: &str) -> String {
+        let Release { namespace: home, breaker, .. } = &self.release;
+        match self.seen.borrow().open {
+            true => reset_command(home, breaker),
+            false => resume_command(home, breaker, namespace),
+        }
     }
 
-    /// `None` while the breaker is open.
-    pub(super) async fn permit(&self) -> Result<Option<Permit<'_>>, Error> {
-        if self.was_open.get() {
+    /// `None` while the breaker is open for `namespace`.
+    pub(super) async fn permit(&self, namespace: &str) -> Result<Option<Permit<'_>>, Error> {
+        if self.seen.borrow().stops(namespace) {
             return Ok(None);
         }
-        Ok(Some(self.load().await?).filter(|permit| !permit.state.open))
+        Ok(Some(self.load().await?).filter(|permit| !permit.state.stops(namespace)))
     }
 
     /// Notices a reset.
@@ -95,7 +106,8 @@ impl Breaker {
     }
 
     fn note(&self, state: &State) {
-        self.was_open.set(state.open);
+        self.seen.replace(state.clone());
+        self.metrics.stopped_namespaces.set(state.stopped.len().try_into().unwrap_or(i64::MAX));
         self.metrics.breaker_open.set(state.open.into());
     }
 
@@ -125,11 +137,14 @@ impl Permit<'_> {
             return Err(error);
         }
         breaker.note(&state);
-        Ok(state.open.then(|| format!(
-            "the circuit breaker is open after {} destructive actions within {}, and no Deployment is cleaned up until it is reset: {}",
-            state.actions.len(),
+        let (count, place) = match state.open {
+            true => (state.actions.len(), ""),
+            false => (breaker.limits.per_namespace, " in this namespace"),
+        };
+        Ok(state.stops(&target.namespace).then(|| format!(
+            "the circuit breaker is open after {count} destructive actions{place} within {}, and no Deployment{place} is cleaned up until it is reset: {}",
             duration::show(breaker.limits.window),
-            breaker.reset_command(),
+            breaker.reset_command(&target.namespace),
         )))
     }
 }

@@ -1,12 +1,16 @@
 //! What the breaker remembers, and how that is stored.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use lastcall_policy::config;
 use lastcall_workloads::time::after;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
 const KEY: &str = "state.json";
+/// Followed by a namespace that is stopped alone. Each is a key, so that a patch can remove it.
+pub(super) const STOPPED: &str = "stopped.";
 const VERSION: u32 = 1;
 
 /// What the ConfigMap holds.
@@ -18,6 +22,9 @@ pub struct State {
     pub open: bool,
     /// The latest destructive actions, oldest first.
     pub actions: Vec<Entry>,
+    /// The namespaces in which alone it has stopped.
+    #[serde(skip)]
+    pub stopped: BTreeSet<String>,
 }
 
 /// One destructive action.
@@ -34,28 +41,51 @@ impl State {
     pub(super) fn of(config_map: Option<&Value>) -> Self {
         let stored = config_map
             .and_then(|object| serde_json::from_str::<Self>(object["data"][KEY].as_str()?).ok());
-        (stored.filter(|state| state.version == VERSION)).unwrap_or(Self {
-            version: VERSION,
-            open: config_map.is_some(),
-            actions: Vec::new(),
-        })
+        let keys = config_map.and_then(|it| it["data"].as_object()).into_iter().flat_map(Map::keys);
+        let stopped = keys.filter_map(|key| key.strip_prefix(STOPPED)).map(Into::into).collect();
+        match stored.filter(|state| state.version == VERSION) {
+            Some(state) => Self { stopped, ..state },
+            None => Self { version: VERSION, open: config_map.is_some(), actions: vec![], stopped },
+        }
+    }
+
+    /// Whether it holds cleanup back in this namespace.
+    pub fn stops(&self, namespace: &str) -> bool {
+        self.open || self.stopped.contains(namespace)
     }
 
     /// The ConfigMap's `data`.
     pub(super) fn to_data(&self) -> serde_json::Result<Value> {
-        Ok(json!({KEY: serde_json::to_string(self)?}))
+        let stopped =
+            self.stopped.iter().map(|name| (format!("{STOPPED}{name}"), "true".to_owned()));
+        Ok(stopped.chain([(KEY.to_owned(), serde_json::to_string(self)?)]).collect())
     }
 
     pub(super) fn counting(&self, entry: Entry, limits: config::Breaker) -> Self {
-        let mut actions = self.actions.clone();
+        let Self { mut actions, mut stopped, .. } = self.clone();
         actions.retain(|earlier| entry.at < after(earlier.at, limits.window));
+        let is_neighbour = |earlier: &Entry| earlier.namespace() == entry.namespace();
+        let own = 1 + actions.iter().filter(|it| is_neighbour(it)).count();
+        // It then counts once, so that an outage of many namespaces still stops them all.
+        if (1..=own).contains(&limits.per_namespace) {
+            actions.retain(|earlier| !is_neighbour(earlier));
+            stopped.insert(entry.namespace().to_owned());
+        }
         actions.push(entry);
-        Self { version: VERSION, open: actions.len() >= limits.limit, actions }
+        Self { version: VERSION, open: actions.len() >= limits.limit, actions, stopped }
+    }
+}
+
+impl Entry {
+    fn namespace(&self) -> &str {
+        self.deployment.split('/').next().unwrap_or_default()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn stored(text: &str) -> State {

@@ -1,7 +1,7 @@
 //! Audit mode writes Events, and nothing else.
 
 use lastcall_policy::Config;
-use lastcall_workloads::{Index, rules};
+use lastcall_workloads::{Decision, Index, Kind, rules};
 
 use super::*;
 use crate::{clock, survey::Survey};
@@ -14,7 +14,21 @@ fn workloads() -> Vec<Value> {
         json!({"version": 1, "action": "deployment-deleted", "at": ago(9_000_000), "reason": ""});
     let save = json!({"data": {"version": 1, "outcome": saved, "deployment": object("Deployment", "old")}});
     let cleanups = ["rollback", "scale-to-zero", "delete"];
+    let ours = json!({"manager": "lastcall", "fieldsV1": {"f:spec": {"f:replicas": {}}}});
+    let applied = ours.clone().with(json!({"manager": "helm", "operation": "Apply"}));
+    let scaled = saved.clone().with(json!({"action": "deployment-scaled-to-zero", "uid": "fixed", "revision": 1, "replicas": 2}));
+    let [fixed, ..] = failing_deployment("fixed", "scale-to-zero");
+    let note =
+        json!({"state": {"terminated": {"message": lastcall_shim::note::hidden("daprd", 3)}}});
+    let shim = json!({"name": "daprd", "command": [lastcall_shim::PATH, "run", "--name=daprd", "--role=sidecar", "--", "daprd"]});
     let singles = [
+        (fixed.annotated("outcome", &scaled.to_string()))
+            .with(json!({"metadata": {"managedFields": [ours]}, "spec": {"replicas": 0}})),
+        pod("replaced", &[]).with(json!({"metadata": {"managedFields": [ours, applied]}})),
+        pod("crashed", &[("daprd", exited(0, ago(0)).with(note))])
+            .with(json!({"spec": {"containers": [shim]}})),
+        object("CronJob", "refused")
+            .with(json!({"spec": {"jobTemplate": json!({}).labelled("console", "true")}})),
         held_pod("held"),
         finished_job("finished"),
         stray.with(orphan),
@@ -47,14 +61,39 @@ async fn no_rule_writes_in_audit_mode() {
 /// A new rule fails this until [`workloads`] has work for it.
 #[tokio::test(start_paused = true)]
 async fn the_workloads_give_every_rule_something_to_do() {
-    let survey = Survey::take(cluster(workloads()).client(), None, &Config::default()).await;
+    let server = ApiServer::holding(workloads().into_iter().chain([namespace("shop", "audit")]));
+    let survey = Survey::take(server.client(), None, &Config::default()).await;
     let (shop, later) =
-        (&survey.unwrap().namespaces["shop"], clock::now() + jiff::Span::new().hours(1));
+        (&survey.unwrap().namespaces["shop"], clock::now() + jiff::Span::new().minutes(1));
+    let has_work = |it: Decision| {
+        !it.effects.is_empty()
+            || it.finding.is_some_and(|it| it.trouble.is_some() || it.verdict == "it is complete")
+    };
     for (position, rule) in rules::ALL.iter().enumerate() {
         let mut uids = Index::uids(shop, rule.kind).chain([&shop.uid]);
-        assert!(
-            uids.any(|uid| !(rule.decide)(shop, uid, later).effects.is_empty()),
-            "rule {position}"
-        );
+        assert!(uids.any(|uid| has_work((rule.decide)(shop, uid, later))), "rule {position}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn audit_mode_says_which_runs_would_start_and_how_many_jobs_would_go() {
+    let held = |name: &str, code: i32, spec: Value| {
+        let pod =
+            pod(&format!("{name}-pod"), &[("main", exited(code, ago(0))), ("daprd", running())]);
+        [object("Job", name).with(json!({"spec": spec})), pod.owned_by(Kind::Job, name)]
+    };
+    let jobs = [
+        held("failed", 1, json!({"backoffLimit": 2})),
+        held("last-try", 1, json!({"backoffLimit": 0})),
+        held("partly-done", 0, json!({"completions": 4})),
+    ];
+    let others = [namespace("shop", "audit"), finished_job("a"), finished_job("b")];
+    let server = ApiServer::holding(jobs.into_iter().flatten().chain(others));
+    Replica::start(&server).run_for(5).await;
+
+    let runs = server.events("SidecarsStopped");
+    let runs = Vec::from_iter(runs.iter().map(|it| it.split_once("the Job ").map(|it| it.1)));
+    let remaining = "runs its command 3 times more for its remaining completions";
+    assert_eq!(runs, [Some("retries its command up to 2 times"), None, Some(remaining)]);
+    assert!(server.events("JobsExpiring")[0].starts_with("audit: would remove 2 finished Jobs"));
 }

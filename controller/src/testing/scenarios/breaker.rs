@@ -57,3 +57,34 @@ async fn it_opens_at_the_limit_and_stays_open_for_the_next_leader() {
     Replica::with(&server, "second", json!({})).run_for(1800).await;
     assert_eq!((server.all("Deployment").len(), server.events("BreakerOpen").len()), (2, 1));
 }
+
+fn tenants(counts: &[usize]) -> ApiServer {
+    ApiServer::holding(counts.iter().enumerate().flat_map(|(tenant, &count)| {
+        let name = format!("tenant-{tenant}");
+        let all = (0..count)
+            .flat_map(move |it| failing_deployment(&format!("web-{tenant}-{it}"), "delete"));
+        [namespace(&name, "true")].into_iter().chain(all.map(move |it| it.within(&name)))
+    }))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_namespace_that_reaches_its_own_limit_is_stopped_and_reset_alone() {
+    let server = tenants(&[9, 1]);
+    let config = json!({"deployments": {"breaker": {"perNamespace": 3}}});
+    let mut replica = Replica::with(&server, "first", config);
+    replica.run_for(60).await;
+    assert_eq!((server.all("Deployment").len(), counted(&server).await), (6, (2, false)));
+    assert!(server.events("BreakerOpen")[0].contains(r#"{"data":{"stopped.tenant-0":null}}"#));
+
+    server.change("ConfigMap", "breaker", json!({"data": {"stopped.tenant-0": null}}));
+    replica.run_for(60).await;
+    assert_eq!(server.all("Deployment").len(), 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_of_many_namespaces_still_stops_them_all() {
+    let server = tenants(&[2; 8]);
+    let config = json!({"deployments": {"breaker": {"perNamespace": 1}}});
+    Replica::with(&server, "first", config).run_for(60).await;
+    assert_eq!((server.all("Deployment").len(), counted(&server).await), (11, (5, true)));
+}

@@ -6,6 +6,7 @@ mod breaker;
 mod errors;
 mod lease;
 mod records;
+mod tomorrow;
 
 use serde_json::{Value, json};
 

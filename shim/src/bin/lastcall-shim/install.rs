@@ -7,11 +7,12 @@ use std::{
     path::Path,
 };
 
-use crate::{Shim, log::log, state};
+use crate::{Shim, groups, log::log, state};
 
-pub fn run(shim: &Shim, dir: &Path) -> u8 {
+pub fn run(shim: &Shim, dir: &Path, lists: &[(&str, &str)]) -> u8 {
     let result = make_state_folder(&dir.join(state::FOLDER)).and_then(|()| copy(&shim.0, dir));
     result
+        .and_then(|()| lists.iter().try_for_each(|&list| groups::store(dir, list)))
         .inspect_err(|error| log!("cannot install into {}: {error}", dir.display()))
         .is_err()
         .into()

@@ -6,6 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`state`] | The protocol: what each container's file and locks mean. |
+//! | [`install`], [`groups`] | `install`: the shared folder, and the lists of a large pod. |
 //! | [`work`] | `exec`, and how a sidecar learns that the work is over. |
 //! | [`supervisor`], [`family`] | `run`: a small init around a command and what it starts. |
 //! | [`sidecar`] | When and how a supervised sidecar is stopped, and what it reports. |
@@ -19,6 +20,7 @@ mod barrier;
 mod drain;
 mod events;
 mod family;
+mod groups;
 mod http;
 mod install;
 mod log;
@@ -49,7 +51,7 @@ Ends a pod's sidecars when its work is over, and coordinates its drain.
 lastcall's webhook writes these command lines; `lastcall explain --diff` shows them.
 
 Usage:
-  lastcall-shim install DIR
+  lastcall-shim install DIR [@GROUP=NAME,...]...
       Copy this program into DIR, and make DIR/state for the containers to share.
   lastcall-shim run --name=NAME [--role=main|sidecar|peer] [OPTION...] -- COMMAND...
       Supervise a container's command.
@@ -94,7 +96,12 @@ fn main() -> ExitCode {
         [flag] if flag == "--version" || flag == "-V" => {
             print(concat!("lastcall-shim ", env!("CARGO_PKG_VERSION")))
         }
-        [verb, dir] if verb == "install" => install::run(&shim, Path::new(dir)),
+        [verb, dir, lists @ ..] if verb == "install" => {
+            match lists.iter().map(groups::parse).collect::<Option<Vec<_>>>() {
+                Some(lists) => install::run(&shim, Path::new(dir), &lists),
+                None => misuse("install takes one directory"),
+            }
+        }
         [verb, ..] if verb == "install" => misuse("install takes one directory"),
         _ => invoke(&shim, &args),
     })
@@ -104,10 +111,11 @@ fn invoke(shim: &Shim, args: &[OsString]) -> u8 {
     // The shim's own arguments are text. The wrapped command may be any bytes.
     let own = args.iter().position(|arg| arg == "--").map_or(args.len(), |at| at + 1);
     let text: Vec<String> = args[..own].iter().map(|arg| arg.to_string_lossy().into()).collect();
-    let (invocation, rest) = match Invocation::parse(&text) {
+    let (mut invocation, rest) = match Invocation::parse(&text) {
         Ok((used, invocation)) => (invocation, &args[used..]),
         Err(cause) => return misuse(&cause.to_string()),
     };
+    groups::expand(shim, &mut invocation);
     match (invocation, rest) {
         (Invocation::Run(run), [name, args @ ..]) => {
             supervisor::run(shim, &run, &Program::new(name, args))

@@ -7,9 +7,12 @@ use std::{
     convert::Infallible,
     env,
     ffi::{OsStr, OsString},
-    io,
+    fs::File,
+    io::{self, Write},
     path::{Path, PathBuf},
 };
+
+use lastcall_shim::note;
 
 use crate::{log::log, sys};
 
@@ -42,6 +45,15 @@ impl Program {
     /// Replaces this process.
     pub fn exec(&self) -> io::Result<Infallible> {
         sys::exec(&self.find()?, [&self.name].into_iter().chain(&self.args))
+    }
+
+    /// [`failed`](Self::failed) for a container's own command, whose exit code could be any other's.
+    pub fn never_ran(&self, error: &io::Error) -> u8 {
+        if let Ok(mut file) = File::options().write(true).open(note::TERMINATION_LOG) {
+            let _ =
+                file.write_all(note::cannot_run(&format!("{:?}: {error}", self.name)).as_bytes());
+        }
+        self.failed(error)
     }
 
     /// Logs why it did not start, and returns the code that a shell would.

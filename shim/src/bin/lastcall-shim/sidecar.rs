@@ -5,7 +5,7 @@
 
 use std::{fs::File, io::Write, time::Duration};
 
-use lastcall_shim::{Invocation, Run, Sidecar, Stop};
+use lastcall_shim::{Invocation, Run, Sidecar, Stop, note};
 
 use crate::{
     Shim,
@@ -197,9 +197,7 @@ impl<'a> Stopper<'a> {
     /// A failed sidecar would fail the pod, and the Job would run finished work again.
     fn record_hidden(&self, code: u8) {
         let name = &self.run.name;
-        let message = format!(
-            "sidecar {name} exited with code {code}; reporting 0, so that the main containers decide the result"
-        );
+        let message = note::hidden(name, code);
         log!("{message}");
         if let Some(path) = &self.sidecar.termination_log {
             let file = File::options().append(true).create(true).open(path);

@@ -40,7 +40,7 @@ pub fn run(shim: &Shim, run: &Run, program: &Program) -> u8 {
     let mut supervisor = Supervisor { run, state: &state, events, stopper, signal: None };
     let code = match Process::command(program, &supervisor.events) {
         Ok(child) => supervisor.supervise(child),
-        Err(error) => program.failed(&error),
+        Err(error) => program.never_ran(&error),
     };
     supervisor.finish(code)
 }

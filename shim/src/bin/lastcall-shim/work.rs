@@ -31,8 +31,12 @@ pub fn exec(shim: &Shim, name: &str, program: &Program) -> u8 {
         log!("cannot mark {name} as running: {error}; its sidecars wait for the controller");
     }
     let Err(error) = program.exec();
-    program.failed(&error);
-    if program.find().is_ok() { EXEC_ERROR } else { START_ERROR }
+    if program.find().is_ok() {
+        program.failed(&error);
+        return EXEC_ERROR;
+    }
+    program.never_ran(&error);
+    START_ERROR
 }
 
 pub struct Work<'a> {

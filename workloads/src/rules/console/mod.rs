@@ -41,6 +41,7 @@ impl Rule for Consoles {
 }
 
 const TIME_RAN_OUT: &str = "its time ran out";
+const IS_COPY: &str = "it is a copy of another console, and was not admitted as a new one";
 
 /// What to do about one console.
 #[derive(Clone, Debug, PartialEq)]
@@ -76,13 +77,18 @@ pub enum Verdict {
 pub fn verdict(job: &Job, namespace: &Index, now: Timestamp) -> Option<Verdict> {
     let console = job.console.as_deref()?;
     let Some(outcome) = &console.outcome else {
-        return Some(Verdict::Open);
+        return Some(if console.is_copy {
+            Verdict::Abort(IS_COPY.to_owned())
+        } else {
+            Verdict::Open
+        });
     };
     let remaining = pods(job, namespace).filter(|pod| !pod.head.is_deleting);
     let has_other_pod = remaining.clone().any(|pod| console.claim.as_ref() != Some(&pod.head.uid));
     let left: Vec<Uid> = remaining.map(|pod| pod.head.uid.clone()).collect();
     Some(match (outcome.action, &console.claim) {
         (Action::ConsoleAborted, _) if !left.is_empty() => Verdict::Clear(left),
+        (Action::ConsoleAborted, _) if is_stranded(job) => Verdict::Abort(outcome.reason.clone()),
         // The Job would wait for that pod until its deadline.
         (Action::ConsoleEnded, Some(_)) if has_other_pod && job.end.is_none() => {
             Verdict::Abort(format!("a second pod appeared after {}", outcome.reason))
@@ -97,6 +103,11 @@ pub fn verdict(job: &Job, namespace: &Index, now: Timestamp) -> Option<Verdict> 
         (_, None) => unclaimed(job, namespace),
         (_, Some(claim)) => claimed(job, namespace.pods.get(claim), has_other_pod, namespace, now),
     })
+}
+
+/// Whether it is to fail, and cannot: a finished Job needs the `startTime` that Kueue has removed.
+fn is_stranded(job: &Job) -> bool {
+    !job.has_start_time && job.end.as_ref().is_some_and(|end| end.finished.is_none())
 }
 
 /// The pods that `job` owns, and the claimed one even if that has been orphaned.

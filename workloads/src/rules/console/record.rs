@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use lastcall_policy::outcome::{Action, Outcome};
 
-use super::{TIME_RAN_OUT, Verdict, command_exit, pod_of, pods};
+use super::{TIME_RAN_OUT, Verdict, command_exit, is_stranded, pod_of, pods};
 use crate::{
     decision::{Change, Effect, Notice, Report, Write},
     index::{Detail, Index},
@@ -86,6 +86,7 @@ impl Recorder<'_> {
                 // Kubernetes often sees a lost pod first, and then says only that a pod has failed.
                 let change = match &job.end {
                     None => Change::FailJob(aborted.action.reason()),
+                    _ if is_stranded(job) => Change::FailJob(aborted.action.reason()),
                     Some(end) if end.failed_by == Some(FailedBy::Pod) => {
                         Change::CorrectFailure(aborted.action.reason(), end.finished.is_some())
                     }

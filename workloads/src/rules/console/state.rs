@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use lastcall_policy::keys;
 
-use super::{Verdict, claimed, command_exit};
+use super::{IS_COPY, Verdict, claimed, command_exit};
 use crate::{
     index::Index,
     model::{self, Container, Ending, Job, Placement, Pod},
@@ -32,6 +32,9 @@ pub fn pod_of<'a>(job: &'a Job, namespace: &'a Index) -> Option<&'a Pod> {
 pub fn state(job: &Job, namespace: &Index, now: Timestamp) -> State {
     if let Some(recorded) = job.console.as_ref().and_then(|console| console.ending()) {
         return State::Over(recorded);
+    }
+    if job.console.as_ref().is_some_and(|console| console.is_copy) {
+        return State::Over(Ending::Aborted(IS_COPY.to_owned()));
     }
     let pod = pod_of(job, namespace);
     let is_claimed = job.console.as_ref().is_some_and(|console| console.claim.is_some());

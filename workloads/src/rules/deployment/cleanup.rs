@@ -9,7 +9,7 @@ use lastcall_policy::{
 
 use super::{Failure, marks};
 use crate::{
-    decision::{Change, Decision, Effect, Intent, Notice, Report, Write},
+    decision::{Change, Decision, Effect, Intent, Notice, Report, Trouble, Write},
     index::{Detail, Index},
     model::Deployment,
 };
@@ -47,7 +47,8 @@ pub(super) fn decide(
         cleanup: Some(failure.action),
         ..Intent::to(format!("{saving}{to_do}"), failure.due)
     };
-    let decision = Decision::intending(failure, failure.since, intent);
+    let decision = Decision::intending(failure, failure.since, intent)
+        .troubled(Trouble::RolloutFailing, failure.since);
     if !failure.is_warned {
         return warn(decision, failure, &to_do, deployment, namespace, now);
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use lastcall_policy::Settings;
+use lastcall_policy::{Settings, outcome::Outcome};
 
 use crate::{
     index::Index,
@@ -47,6 +47,16 @@ impl<'a> Revision<'a> {
             }
         };
         namespace.replica_sets.owned_by(&deployment.head.uid).map(revision).collect()
+    }
+
+    /// What has been done to `deployment`, by its own record and its revisions' copies of that.
+    pub(super) fn outcomes(
+        deployment: &'a Deployment,
+        all: &[Self],
+    ) -> impl Iterator<Item = &'a Outcome> {
+        let outcomes = all.iter().map(|it| &it.facts.outcome).chain([&deployment.outcome]);
+        let head = &deployment.head;
+        outcomes.filter_map(Option::as_deref).filter(|it| it.is_about(&head.uid, head.created))
     }
 
     pub(super) fn has(&self, wanted: &Health) -> bool {

@@ -24,9 +24,7 @@ pub(super) fn due(
 ) -> Vec<Effect> {
     let settings = namespace.settings_of_deployment(deployment);
     let revisions = Revision::all(deployment, namespace, &settings, now);
-    let outcomes =
-        revisions.iter().map(|revision| &revision.facts.outcome).chain([&deployment.outcome]);
-    let last_outcome = outcomes.flatten().map(|outcome| outcome.at).max();
+    let last_outcome = Revision::outcomes(deployment, &revisions).map(|outcome| outcome.at).max();
     let is_counting_down = match verdict {
         Verdict::Failing(failure) => failure.action != Cleanup::Report,
         verdict => matches!(verdict, Verdict::Unclear(_)),

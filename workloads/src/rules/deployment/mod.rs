@@ -150,10 +150,7 @@ fn restraint(
     last_healthy: Option<i64>,
 ) -> Option<&'static str> {
     const WARMING: &str = "another pod is running, and may yet become Ready";
-    let outcomes =
-        revisions.iter().map(|revision| &revision.facts.outcome).chain([&deployment.outcome]);
-    let settled = outcomes
-        .flatten()
+    let settled = Revision::outcomes(deployment, revisions)
         .filter(|outcome| still_holds(outcome, current))
         .max_by_key(|outcome| outcome.at);
     let anywhere = |health| revisions.iter().any(|revision| revision.has(health));

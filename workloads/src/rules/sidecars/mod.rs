@@ -14,7 +14,7 @@ use lastcall_policy::{
 use self::ladder::Ladder;
 pub use self::ladder::Step;
 use crate::{
-    decision::{Decision, Effect, Intent, Rule},
+    decision::{Decision, Effect, Intent, Rule, Trouble},
     index::{Detail, Index},
     kind::Kind,
     model::{Container, Exit, Phase, Pod, State, Uid},
@@ -69,6 +69,7 @@ impl Rule for Sidecars {
         if now < held.due {
             return decision.again_by(held.due);
         }
+        decision = decision.troubled(Trouble::HeldBySidecar, held.since);
         if held.lost_job.is_some() {
             decision = decision.with(Effect::Read(Detail::Workload));
         }

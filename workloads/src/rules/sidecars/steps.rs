@@ -11,7 +11,9 @@ use super::{Held, Step};
 use crate::{
     decision::{Change, Notice, Report, Write},
     index::Index,
+    kind::Kind,
     model::Pod,
+    rules::runs,
 };
 
 fn word(pod: &Pod, now: Timestamp) -> WorkOver {
@@ -46,8 +48,14 @@ pub(super) fn stop(held: &Held, pod: &Pod, namespace: &Index, now: Timestamp) ->
         &cause,
     );
     let mut outcome = Outcome::new(report.action, now, report.message.clone());
-    (outcome.uid, outcome.method) = (Some(target.uid.clone()), Some(method));
-    let mut write = Write::new(target, change).reporting(Notice::After, report.on(method));
+    outcome.method = Some(method);
+    let job = pod.head.owner(Kind::Job).and_then(|job| namespace.jobs.get(job));
+    let report = report.on(method).leading_to(job.into_iter().flat_map(|job| {
+        runs::of_job(job, held.failure.is_some(), namespace)
+            .into_iter()
+            .chain(runs::of_cron_job(job, namespace))
+    }));
+    let mut write = Write::new(target, change).reporting(Notice::After, report);
     if let Step::Phase(cause) = held.step {
         (outcome.attempt, outcome.cause) = (Some(held.attempts.saturating_add(1)), Some(cause));
     } else {

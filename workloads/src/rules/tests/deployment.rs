@@ -96,13 +96,15 @@ fn restarts_are_summed_over_init_containers_too() {
 #[test]
 fn an_action_waits_failed_for_after_its_warning_and_a_report_does_not() {
     let due = |deployment, new| failure([deployment, json!({}), new], vec![crash_looping()]).due;
+    let created = |when| json!({"metadata": {"creationTimestamp": at(when)}});
     assert_eq!(due(json!({}), json!({})), at(NOW + 120));
     assert_eq!(due(json!({}), marked("failing-since", 950)), at(1070));
     assert_eq!(
-        due(json!({}), marked("failing-since", -500)),
+        due(json!({}), marked("failing-since", -500).with(created(-900))),
         at(120),
         "only time that was watched counts"
     );
+    assert_eq!(due(json!({}), marked("failing-since", -500)), at(NOW + 120), "a copied mark");
     assert_eq!(due(json!({}).labelled("cleanup", "report"), json!({})), at(1020));
 }
 

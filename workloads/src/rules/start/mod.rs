@@ -1,6 +1,8 @@
 //! Fails a Job whose work cannot start. Kubernetes leaves it Pending for ever.
 
-use std::fmt;
+mod hook;
+
+use std::{fmt, time::Duration};
 
 use jiff::Timestamp;
 use lastcall_policy::{
@@ -11,11 +13,15 @@ use lastcall_policy::{
 };
 
 use crate::{
-    decision::{Change, Decision, Effect, Intent, Notice, Report, Rule, Write},
+    decision::{Change, Decision, Effect, Intent, Notice, Report, Rule, Trouble, Write},
     index::{Detail, Index},
     model::{Container, Job, Obstacle, Placement, Pod},
+    rules::runs,
     time::{after, later_again},
 };
+
+/// A pod that is this much younger than its Job may not be its first.
+const FIRST_POD_WITHIN: Duration = Duration::from_secs(10);
 
 /// The rule.
 pub struct StartTimeout;
@@ -33,21 +39,45 @@ impl Rule for StartTimeout {
         let Verdict::Blocked(Blocked { action, cause, since, due }) = verdict else {
             return decision;
         };
-        if let Some(finding) = decision.finding.as_mut().filter(|_| cause.is_some()) {
-            finding.since = Some(since);
+        let pods = namespace.pods.owned_by(&job.head.uid).filter(|pod| pod.is_live());
+        let has_hook = pods.clone().any(|pod| hook::hanging(pod, namespace).is_some());
+        let Some(cause) = cause else {
+            let for_hook = pods.clone().any(hook::may_hang).then(|| after(since, hook::SUSPICIOUS));
+            return match due.into_iter().chain(for_hook).min() {
+                Some(from) if from <= now => decision
+                    .with(Effect::Read(Detail::Events))
+                    .again_by(later_again(from, now))
+                    .again_by(due.filter(|&due| now < due)),
+                later => decision.again_by(later),
+            };
+        };
+        let is_start = action == Action::StartTimeout;
+        decision = decision
+            .troubled(if is_start { Trouble::CannotStart } else { Trouble::CannotSchedule }, since);
+        if let Some(finding) = &mut decision.finding {
+            let state = if has_hook { "is not set, and the work may be running" } else { "is off" };
             finding.intent = due.map(|due| Intent::to("fail the Job", due));
             finding.remark =
-                due.is_none().then(|| format!("does nothing ({} is off)", action.name()));
+                due.is_none().then(|| format!("does nothing ({} {state})", action.name()));
         }
         let Some(due) = due.filter(|&due| due <= now) else {
+            decision
+                .effects
+                .extend(pods.filter_map(|pod| hook::note(pod, namespace)).map(Into::into));
             return decision.again_by(due);
         };
-        let Some(cause) = cause else {
-            return decision.with(Effect::Read(Detail::Events)).again_by(later_again(due, now));
+        if has_hook {
+            decision = decision.with(Effect::Read(Detail::Events));
+        }
+        let is_first = |pod: &Pod| pod.head.created < after(job.head.created, FIRST_POD_WITHIN);
+        let what = match job.failed == 0 && !has_hook && pods.clone().all(is_first) {
+            true => "no work started",
+            false => "its latest pod did not start",
         };
-        let reason = format!("no work started within {}: {cause}", roughly(between(since, due)));
+        let reason = format!("{what} within {}: {cause}", roughly(between(since, due)));
         let target = namespace.target(job);
-        let report = Report::of_deed(action, &target, ["fail", "failed"], "the Job", &reason);
+        let report = Report::of_deed(action, &target, ["fail", "failed"], "the Job", &reason)
+            .leading_to(runs::of_cron_job(job, namespace));
         let write = Write::new(target, Change::FailJob(action.reason())).due_since(due);
         decision.with(
             write.recording(Outcome::new(action, now, reason)).reporting(Notice::After, report),
@@ -139,18 +169,43 @@ fn blocked_pod(
             let since = inits
                 .filter_map(|init| init.exit)
                 .fold(job.started.max(*scheduled), |since, exit| since.max(exit.at));
+            if let Some((hooked, started)) = hook::hanging(pod, namespace) {
+                return Ok(Blocked::by_hook(hooked, started.max(since), pod, settings));
+            }
             let warning = namespace.events.about(&pod.head.uid, *scheduled);
-            let cause =
-                match pod.obstacle(pod.mains(settings), warning).ok_or("its pod is starting")? {
-                    Obstacle::Known(cause) => Some(format!("pod {name}: {cause}")),
-                    Obstacle::Unclear => None,
-                };
+            let obstacle = (pod.obstacle(pod.mains(settings), warning))
+                .or_else(|| crashing_sidecar(pod).map(Obstacle::Known))
+                .or(hook::may_hang(pod).then_some(Obstacle::Unclear));
+            let cause = match obstacle.ok_or("its pod is starting")? {
+                Obstacle::Known(cause) => Some(format!("pod {name}: {cause}")),
+                Obstacle::Unclear => None,
+            };
             Ok(Blocked::new(Action::StartTimeout, cause, since, settings))
         }
     }
 }
 
+/// Nothing after a native sidecar starts until it has, and it is restarted for ever.
+fn crashing_sidecar(pod: &Pod) -> Option<String> {
+    let mut sidecars =
+        pod.init_containers.iter().filter(|it| it.is_native_sidecar && !it.is_started);
+    let (name, exit) = sidecars.find_map(|it| Some((it.name(), it.exit?)))?;
+    (!pod.is_initialized).then(|| format!("native sidecar {name} keeps crashing: {exit}"))
+}
+
 impl Blocked {
+    /// A main that was started before the hook may be at work, so the built-in timeout spares it.
+    fn by_hook(hooked: &Container, since: Timestamp, pod: &Pod, settings: &Settings) -> Self {
+        let name = hooked.name();
+        let cause = format!("pod {}: the postStart hook of {name} has not returned", pod.head.name);
+        let first = pod.roles(settings).find(|(it, role)| it.name() == name || !role.is_sidecar());
+        let may_work =
+            !hooked.is_native_sidecar && first.is_some_and(|(_, role)| !role.is_sidecar());
+        let blocked = Self::new(Action::StartTimeout, Some(cause), since, settings);
+        let is_spared = may_work && settings.source_of("start-timeout").is_none();
+        Self { due: blocked.due.filter(|_| !is_spared), ..blocked }
+    }
+
     fn new(action: Action, cause: Option<String>, since: Timestamp, settings: &Settings) -> Self {
         let timeout = match action {
             Action::StartTimeout => settings.start_timeout(),

@@ -1,0 +1,47 @@
+//! What lastcall has done to workloads, and nobody has undone.
+
+use std::cmp::Reverse;
+
+use kube::Client;
+use lastcall_controller::{restore, survey::Survey};
+use lastcall_policy::outcome::{Action, Outcome};
+use lastcall_workloads::{Index, Kind, Target};
+
+use super::report::{Acted, Report};
+
+/// Adds them to the report, newest first.
+pub async fn add(report: &mut Report, survey: &Survey, client: &Client) {
+    report.acted.extend(survey.namespaces.values().flat_map(recorded));
+    match restore::list_in(client, report.namespace.as_deref()).await {
+        Ok(restorable) => report.acted.extend(restorable.into_iter().map(|it| Acted {
+            namespace: it.namespace,
+            kind: Kind::Deployment.name(),
+            name: it.name,
+            action: it.action,
+            at: it.at,
+            reason: it.reason,
+        })),
+        Err(error) => report.notes.push(format!("What can be restored is not seen: {error}")),
+    }
+    report.acted.sort_by_key(|acted| Reverse(acted.at));
+}
+
+fn recorded(namespace: &Index) -> impl Iterator<Item = Acted> {
+    let jobs =
+        namespace.jobs.iter().filter_map(|it| Some((namespace.target(it), it.outcome.as_deref()?)));
+    let rolled_back = namespace.deployments.iter().filter_map(|it| {
+        let outcome =
+            it.outcome.as_deref().filter(|it| it.action == Action::DeploymentRolledBack)?;
+        // A rollback makes the next revision, and any later one is someone's own.
+        (it.revision? <= outcome.revision?.saturating_add(1))
+            .then(|| (namespace.target(it), outcome))
+    });
+    jobs.chain(rolled_back).map(|(target, outcome): (Target, &Outcome)| Acted {
+        namespace: target.namespace,
+        kind: target.kind.name(),
+        name: target.name,
+        action: outcome.action,
+        at: outcome.at,
+        reason: outcome.reason.clone(),
+    })
+}

@@ -1,0 +1,23 @@
+//! What a pod has only because it was made from the manifest of another.
+
+use lastcall_documents::pointer::step;
+use lastcall_policy::{keys, method::Method, model::Pod, outcome::Outcome};
+
+use super::{ANNOTATIONS, LABELS};
+
+/// The pointers to remove. The shim's own traces are for [`undo`](lastcall_policy::undo) to find.
+pub(super) fn of(pod: &Pod, has_plain_owner: bool) -> Vec<String> {
+    let (meta, spec, mut paths) = (&pod.metadata, &pod.spec, Vec::new());
+    if let Some(outcome) = Outcome::of(meta) {
+        paths.push(format!("{ANNOTATIONS}{}", step(keys::OUTCOME)));
+        if outcome.method == Some(Method::Deadline) && spec.active_deadline_seconds == Some(1) {
+            paths.push("/spec/activeDeadlineSeconds".to_owned());
+        }
+    }
+    let gate = spec.scheduling_gates.iter().position(|gate| gate.name == keys::CONSOLE);
+    if let Some(index) = gate.filter(|_| has_plain_owner) {
+        paths.push(format!("/spec/schedulingGates/{index}"));
+        paths.extend(meta.label(keys::CONSOLE).map(|_| format!("{LABELS}{}", step(keys::CONSOLE))));
+    }
+    paths
+}
