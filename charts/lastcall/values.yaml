@@ -61,10 +61,17 @@ duties:
   sidecars: true
   # Fail Jobs that cannot start or be scheduled.
   jobTimeouts: true
-  # Remove finished Jobs after ttl-after-finished.
+  # Remove finished Jobs after ttl-after-finished or ttl-after-failed.
   jobTtl: true
   # Find failed Deployments and clean them up.
   deployments: true
+  # The same for StatefulSets, which can also be unstuck, and for DaemonSets.
+  statefulSets: true
+  daemonSets: true
+  # Remove the pods that a ReplicaSet has replaced, after dead-pod-ttl.
+  deadPods: true
+  # Report CronJobs that miss their schedule, and pods that stay Terminating.
+  reports: true
   # Let exactly one pod of each console run.
   consoles: true
 
@@ -75,7 +82,8 @@ backlog:
 deployments:
   # Actions for Deployments that cannot be labelled. The first match wins; a Deployment's own label beats them all.
   #   - selector: app=orchestrator,role in (worker)
-  #     action: delete   # report, rollback, scale-to-zero or delete
+  #     action: delete   # report, rollback, scale-to-zero, delete or unstick
+  #     kinds: [Deployment]   # the default; or StatefulSet, DaemonSet
   rules: []
   # How long `lastcall restore` can bring a deleted Deployment back.
   keepSavesFor: 7d

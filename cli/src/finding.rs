@@ -66,8 +66,7 @@ impl Judge<'_> {
             .collect()
     }
 
-    /// What `rule` says of the object with this UID.
-    pub fn ask(&self, rule: &AnyRule, uid: &str) -> Option<Finding> {
+    fn ask(&self, rule: &AnyRule, uid: &str) -> Option<Finding> {
         let found = (rule.decide)(self.namespace, uid, self.now).finding?;
         Some(Finding {
             namespace: self.namespace.name.to_string(),

@@ -8,8 +8,9 @@ use lastcall_policy::{
 };
 use lastcall_workloads::Kind;
 
-const SHORT: [(Kind, &str); 4] = [
+const SHORT: [(Kind, &str); 5] = [
     (Kind::CronJob, "cj"),
+    (Kind::DaemonSet, "ds"),
     (Kind::Deployment, "deploy"),
     (Kind::Pod, "po"),
     (Kind::StatefulSet, "sts"),

@@ -23,11 +23,11 @@ pub mod world {
 
 pub mod duties {
     macro_rules! rules {
-        ($($rule:ident)*) => {
-            $(pub mod $rule {
+        ($($duty:ident: $rule:ident),*) => {
+            $(pub mod $duty {
                 pub use lastcall_workloads::rules::$rule::{verdict as decide, *};
             })*
         };
     }
-    rules!(console deployment sidecars start ttl);
+    rules!(console: console, deployment: rollout, sidecars: sidecars, start: start, ttl: ttl);
 }

@@ -48,6 +48,13 @@ pub fn replicated(workload: &Replicated, source: Source, config: &Config) -> Vec
     problems
 }
 
+/// A `cleanup` label that does not fit a workload of this kind.
+pub fn cleanup(own: &Settings, kind: &str) -> Option<Problem> {
+    let action = own.cleanup(None);
+    let why = action.misfit(kind)?;
+    Some(Problem::with("cleanup", format!("{action} only reports this {kind}: {why}")))
+}
+
 /// What lastcall once added to a pod or a console, and someone has pasted into this template.
 pub fn leftovers(template: &Pod, is_console: bool) -> Option<Problem> {
     let (what, harm) = if undo::is_wired(&template.spec) {

@@ -152,6 +152,14 @@ duties! {
     JobTtl: job_ttl,
     /// Find and clean up failed Deployments.
     Deployments: deployments,
+    /// The same for StatefulSets, which can also be unstuck.
+    StatefulSets: stateful_sets,
+    /// The same for DaemonSets.
+    DaemonSets: daemon_sets,
+    /// Remove the pods that a ReplicaSet has replaced.
+    DeadPods: dead_pods,
+    /// Report missed schedules, and pods that stay Terminating.
+    Reports: reports,
     /// Run consoles at most once.
     Consoles: consoles,
 }
@@ -186,7 +194,13 @@ pub struct Deployments {
 impl Deployments {
     /// The first rule that selects a Deployment with these labels.
     pub fn rule_for(&self, labels: &Map) -> Option<&Rule> {
-        self.rules.iter().find(|rule| rule.selector.matches(labels))
+        self.rule_for_kind("Deployment", labels)
+    }
+
+    /// The same for a workload of any kind.
+    pub fn rule_for_kind(&self, kind: &str, labels: &Map) -> Option<&Rule> {
+        let mut rules = self.rules.iter().filter(|rule| rule.kinds.iter().any(|it| it == kind));
+        rules.find(|rule| rule.selector.matches(labels))
     }
 }
 
@@ -204,6 +218,13 @@ pub struct Rule {
     pub selector: Selector,
     /// What to do when one has failed.
     pub action: Cleanup,
+    /// The kinds that it is for.
+    #[serde(default = "deployments_alone")]
+    pub kinds: Vec<String>,
+}
+
+fn deployments_alone() -> Vec<String> {
+    vec!["Deployment".to_owned()]
 }
 
 /// The circuit breaker opens with the `limit`th destructive action within `window`.

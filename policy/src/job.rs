@@ -15,3 +15,19 @@ pub fn ttl(settings: &Settings, has_keeper: bool) -> Option<Duration> {
     let given = settings.values.ttl_after_finished.as_ref()?;
     given.value.flatten().filter(|_| !(has_keeper && given.source.is_inherited()))
 }
+
+/// The same for one that has failed.
+pub fn ttl_after_failure(settings: &Settings, has_keeper: bool) -> Option<Duration> {
+    let usual = ttl(settings, has_keeper);
+    settings.values.ttl_after_failed.as_ref().map_or(usual, |given| {
+        given
+            .value
+            .flatten()
+            .filter(|_| usual.is_some() || !(has_keeper && given.source.is_inherited()))
+    })
+}
+
+/// The `ttlSecondsAfterFinished` for it. That field cannot tell a failure from a success.
+pub fn common_ttl(settings: &Settings, has_keeper: bool) -> Option<Duration> {
+    ttl(settings, has_keeper).filter(|&it| ttl_after_failure(settings, has_keeper) == Some(it))
+}

@@ -31,11 +31,11 @@ pub const CONSOLE_POD: &str = "lastcall.dev/console-pod";
 // What is known about a revision is kept in labels, because Kubernetes copies annotations back and
 // forth between a Deployment and its ReplicaSets.
 
-/// Written ReplicaSet label: when this revision was found healthy, in Unix seconds.
+/// Written revision label: when this revision was found healthy, in Unix seconds.
 pub const HEALTHY: &str = "lastcall.dev/healthy";
-/// Written ReplicaSet label: the most restarts that one of its pods had by then. They do not count.
+/// Written revision label: the most restarts that one of its pods had by then. They do not count.
 pub const OLD_RESTARTS: &str = "lastcall.dev/old-restarts";
-/// Written ReplicaSet label: when lastcall warned that it will clean up, in Unix seconds.
+/// Written revision label: when lastcall warned that it will clean up, in Unix seconds.
 pub const FAILING_SINCE: &str = "lastcall.dev/failing-since";
 /// Written ControllerRevision label: it holds a deleted Deployment.
 pub const SAVED: &str = "lastcall.dev/saved";

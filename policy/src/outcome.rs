@@ -22,8 +22,14 @@ codes! {
         ScheduleTimeout = "schedule-timeout",
         /// Removed a finished Job.
         JobRemoved = "job-removed",
-        /// Counted, in audit mode, the Jobs that would be removed.
-        JobsExpiring = "jobs-expiring",
+        /// Removed a pod that its ReplicaSet had replaced.
+        DeadPodRemoved = "dead-pod-removed",
+        /// Counted, in audit mode, the Jobs or the pods that would be removed.
+        RemovalsDue = "removals-due",
+        /// Reported a CronJob whose run has not started.
+        ScheduleMissed = "schedule-missed",
+        /// Reported a pod that stays Terminating.
+        StuckTerminating = "stuck-terminating",
         /// Warned that a Deployment will be cleaned up.
         DeploymentFailing = "deployment-failing",
         /// Reported a failed Deployment.
@@ -36,6 +42,16 @@ codes! {
         DeploymentDeleted = "deployment-deleted",
         /// A person ran `lastcall restore`, or a new template brought the replicas back.
         DeploymentRestored = "deployment-restored",
+        /// Warned that a StatefulSet or a DaemonSet will be rolled back.
+        WorkloadFailing = "workload-failing",
+        /// Reported one that has failed.
+        WorkloadFailed = "workload-failed",
+        /// Returned one to its last healthy revision.
+        WorkloadRolledBack = "workload-rolled-back",
+        /// Evicted the pod that a StatefulSet was stuck on.
+        PodEvicted = "pod-evicted",
+        /// Reported that a PodDisruptionBudget refuses that.
+        EvictionRefused = "eviction-refused",
         /// Removed an old save.
         SavePruned = "save-pruned",
         /// Stopped cleaning up Deployments.
@@ -97,6 +113,9 @@ pub struct Outcome {
     /// The Deployment revision that this is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
+    /// The ControllerRevision that this is about. It gets a new number when it is returned to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision_name: Option<String>,
     /// The replicas that a Deployment had before it was scaled to zero.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replicas: Option<i64>,
@@ -106,7 +125,7 @@ impl Outcome {
     /// An outcome in the current format.
     pub fn new(action: Action, at: Timestamp, reason: String) -> Self {
         let (attempt, uid, method, cause, revision, replicas) = Default::default();
-        let (exit_code, out_of_memory, timed_out) = Default::default();
+        let (exit_code, out_of_memory, timed_out, revision_name) = Default::default();
         Self {
             version: 1,
             action,
@@ -120,6 +139,7 @@ impl Outcome {
             out_of_memory,
             timed_out,
             revision,
+            revision_name,
             replicas,
         }
     }

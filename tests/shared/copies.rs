@@ -46,7 +46,9 @@ fn a_copy_of_a_console_has_not_run_and_without_the_label_is_an_ordinary_job() {
         job.written("outcome")["action"] == "console-ended"
     });
 
-    assert!(ns.apply(copy_of(&original, "plain")).contains("a console's scheduling gate"));
+    // A Job with no labels at all would be given those of its template.
+    let plain = copy_of(&original, "plain").with(json!({"metadata": {"labels": {"team": "a"}}}));
+    assert!(ns.apply(plain).contains("a console's scheduling gate"));
     elsewhere.create(&copy_of(&original, "unseen").labelled("console", "true"));
 
     ns.wait_for_job("plain", "Complete");

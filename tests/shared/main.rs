@@ -19,6 +19,7 @@ mod copies;
 mod deployments;
 mod drain;
 mod explain;
+mod hanging;
 mod injection;
 mod job_exemptions;
 mod job_timeouts;

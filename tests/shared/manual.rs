@@ -53,7 +53,7 @@ fn writing_the_default_of_a_key_changes_nothing() {
             _ => object.annotated(&key, default),
         };
         let source = match row[2] {
-            "Deployment" => Source::Deployment,
+            "Workload" => Source::Deployment,
             _ => Source::Pod,
         };
         assert_eq!(effect(&settings(&object, source)), effect(&Settings::default()), "{key}");

@@ -9,7 +9,17 @@ use lastcall_tests::{
     markdown::{code_spans, rows},
 };
 
-const DUTIES: [&str; 5] = ["sidecars", "jobTimeouts", "jobTtl", "deployments", "consoles"];
+const DUTIES: [&str; 9] = [
+    "sidecars",
+    "jobTimeouts",
+    "jobTtl",
+    "deployments",
+    "statefulSets",
+    "daemonSets",
+    "deadPods",
+    "reports",
+    "consoles",
+];
 const SELF_MANAGED: &str = "self-managed";
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 

@@ -221,5 +221,5 @@ fn status_counts_the_jobs_that_a_ttl_would_remove() {
     ns.change(&json!({}).annotated("ttl-after-finished", "0s"));
     ns.create(&job("done", pod_spec([container("main", "true")])));
     ns.wait_for_job("done", "Complete");
-    ns.lastcall("status").says(0, &["1 finished Job under ttl-after-finished, 1 overdue"]);
+    ns.lastcall("status").says(0, &["1 finished Job under a TTL, 1 overdue"]);
 }

@@ -22,7 +22,7 @@ macro_rules! kinds {
 kinds! {
     "v1": Namespace, Pod, ConfigMap, Event;
     "batch/v1": Job, CronJob;
-    "apps/v1": ReplicaSet, Deployment, StatefulSet, ControllerRevision;
+    "apps/v1": ReplicaSet, Deployment, StatefulSet, DaemonSet, ControllerRevision;
     "coordination.k8s.io/v1": Lease;
 }
 

@@ -5,16 +5,15 @@ use std::time::Duration;
 use lastcall_policy::{
     Config, Mode, Plan, Settings, console,
     duration::show,
-    job::{has_keeper, ttl},
+    job::{common_ttl, has_keeper, ttl, ttl_after_failure},
     keys,
     method::Method,
     model::{Pod, Restart},
     plan::ContainerDocument,
-    settings::Cleanup,
 };
 
 use super::workload::{Holder, Workload};
-use crate::output::{counted, listed};
+use crate::output::listed;
 
 /// Whether lastcall acts in a namespace.
 pub fn in_namespace(name: &str, mode: Option<Mode>, config: &Config) -> String {
@@ -167,35 +166,18 @@ pub fn on_job(workload: &Workload<'_>, settings: &Settings, config: &Config) -> 
             )
         }),
     };
-    let removal = ttl(settings, is_kept)
-        .filter(|_| duties.job_ttl && !is_console && spec.ttl_seconds_after_finished.is_none())
-        .map(|ttl| format!("The Job is removed {} after it has finished.", show(ttl)));
-    let effects = [console, start, schedule, deadline, removal];
-    effects.into_iter().flatten().collect()
-}
-
-/// When a Deployment counts as failed, and what is done then.
-pub fn on_deployment(workload: &Workload<'_>, settings: &Settings, config: &Config) -> Vec<String> {
-    let is_watched = config.duties.deployments && settings.opted_out.is_none();
-    if workload.holder != Holder::Deployment || !is_watched {
-        return Vec::new();
-    }
-    let rule = config.deployments.rule_for(&workload.meta.labels);
-    let cleanup = settings.cleanup(rule.map(|rule| rule.action));
-    let action = match cleanup {
-        Cleanup::Report => "reported in an Event",
-        Cleanup::Rollback => "rolled back",
-        Cleanup::ScaleToZero => "scaled to zero",
-        Cleanup::Delete => "saved and deleted",
+    let is_removable = duties.job_ttl && !is_console && spec.ttl_seconds_after_finished.is_none();
+    let ttls = match common_ttl(settings, is_kept) {
+        Some(ttl) => [(Some(ttl), "finished"), (None, "")],
+        None => [
+            (ttl(settings, is_kept), "succeeded"),
+            (ttl_after_failure(settings, is_kept), "failed"),
+        ],
     };
-    let by_rule = rule
-        .filter(|_| settings.cleanup(None) != cleanup)
-        .map(|rule| format!(" (the chart's rule for {})", rule.selector.as_str()));
-    vec![format!(
-        "The Deployment is {action}{} if for {} no pod is Ready, and one cannot start or has \
-         restarted more than {}.",
-        by_rule.unwrap_or_default(),
-        show(settings.failed_for()),
-        counted(settings.max_restarts() as usize, "time"),
-    )]
+    let [removal, after_failure] = ttls.map(|(ttl, end)| {
+        ttl.filter(|_| is_removable)
+            .map(|ttl| format!("The Job is removed {} after it has {end}.", show(ttl)))
+    });
+    let effects = [console, start, schedule, deadline, removal, after_failure];
+    effects.into_iter().flatten().collect()
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use lastcall_documents::{Fault, Object};
 use lastcall_policy::{
-    Config, LeftAlone, Plan, Problem, Settings, Source, keys,
+    Config, LeftAlone, Plan, Problem, Settings, Source, check, keys,
     method::{Method, PhaseCause},
     model::{Meta, Pod, Restart},
     plan::Stopper,
@@ -16,6 +16,7 @@ use super::{
     effects,
     lint::{console_conflicts, leftovers, locate},
     report::{Container, Explanation},
+    rollout,
     workload::{Holder, Workload},
 };
 use crate::hint::{Hint, looks_like_a_sidecar};
@@ -28,7 +29,8 @@ pub fn of_workload(workload: &Workload<'_>, inherited: &Settings, config: &Confi
         let [_, above] = workload.inherited(inherited);
         Settings::read(&pod.metadata, Source::Pod).over(&above)
     });
-    let own = workload.own_settings().over(inherited);
+    let mut own = workload.own_settings().over(inherited);
+    own.problems.extend(check::cleanup(&own, workload.object.kind()));
     let mut plan = Plan::in_job(&pod, workload.restart_limit, &settings, config);
     if workload.is_admitted {
         as_admitted(&mut plan, &workload.pod);
@@ -70,7 +72,7 @@ pub fn of_workload(workload: &Workload<'_>, inherited: &Settings, config: &Confi
         effects: [
             on_pod,
             effects::on_job(workload, &settings, config),
-            effects::on_deployment(workload, &own, config),
+            rollout::effects(workload, &own, &settings, config),
         ]
         .concat(),
         settings: stated,
@@ -117,10 +119,12 @@ pub fn of_namespace(object: &Object, meta: &Meta, config: &Config) -> Option<Exp
 /// Whether a default of the namespace or the chart means anything for this workload.
 fn applies(key: &str, workload: &Workload<'_>, plan: &Plan) -> bool {
     match key {
-        "max-restarts" | "failed-for" => workload.holder == Holder::Deployment,
-        "start-timeout" | "schedule-timeout" | "job-timeout" | "ttl-after-finished" => {
-            workload.job.is_some()
+        "max-restarts" | "failed-for" | "ready-timeout" => {
+            matches!(workload.holder, Holder::Deployment | Holder::Set)
         }
+        "dead-pod-ttl" => workload.holder == Holder::Deployment,
+        "start-timeout" | "schedule-timeout" | "job-timeout" | "ttl-after-finished"
+        | "ttl-after-failed" => workload.job.is_some(),
         _ => plan.left_alone.is_none(),
     }
 }

@@ -19,6 +19,8 @@ pub enum Holder {
     Job,
     CronJob,
     Deployment,
+    /// A StatefulSet or a DaemonSet.
+    Set,
     /// Another of Kubernetes' own kinds.
     BuiltIn,
     /// A custom resource, whose operator has the last word on its pods.
@@ -53,9 +55,8 @@ impl<'a> Workload<'a> {
             "Job" => (Holder::Job, "/spec/template"),
             "CronJob" => (Holder::CronJob, "/spec/jobTemplate/spec/template"),
             "Deployment" => (Holder::Deployment, "/spec/template"),
-            "StatefulSet" | "DaemonSet" | "ReplicaSet" | "ReplicationController" => {
-                (Holder::BuiltIn, "/spec/template")
-            }
+            "StatefulSet" | "DaemonSet" => (Holder::Set, "/spec/template"),
+            "ReplicaSet" | "ReplicationController" => (Holder::BuiltIn, "/spec/template"),
             "PodTemplate" => (Holder::BuiltIn, "/template"),
             // Taken for a custom resource, a misspelt Job would lose its own settings in silence.
             kind if object.group().is_some() && !Self::all_in_custom(object).is_empty() => {
@@ -138,7 +139,9 @@ impl<'a> Workload<'a> {
         let is_copy = self.meta.controlled_by("apps", "Deployment").is_some();
         match self.holder {
             Holder::Deployment => Settings::read(&self.meta, Source::Deployment),
-            Holder::BuiltIn if !is_copy => Settings::read(&self.meta, Source::Workload),
+            Holder::Set | Holder::BuiltIn if !is_copy => {
+                Settings::read(&self.meta, Source::Workload)
+            }
             _ => Settings::default(),
         }
     }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use kube::Client;
 use lastcall_controller::{restore, survey::Survey};
 use lastcall_policy::outcome::{Action, Outcome};
-use lastcall_workloads::{Index, Kind, Target};
+use lastcall_workloads::{Index, Kind, Target, rules::rollout::last_cleanup};
 
 use super::report::{Acted, Report};
 
@@ -29,12 +29,10 @@ pub async fn add(report: &mut Report, survey: &Survey, client: &Client) {
 fn recorded(namespace: &Index) -> impl Iterator<Item = Acted> {
     let jobs =
         namespace.jobs.iter().filter_map(|it| Some((namespace.target(it), it.outcome.as_deref()?)));
-    let rolled_back = namespace.deployments.iter().filter_map(|it| {
+    let rolled_back = namespace.workloads().filter_map(|it| {
         let outcome =
-            it.outcome.as_deref().filter(|it| it.action == Action::DeploymentRolledBack)?;
-        // A rollback makes the next revision, and any later one is someone's own.
-        (it.revision? <= outcome.revision?.saturating_add(1))
-            .then(|| (namespace.target(it), outcome))
+            last_cleanup(it, namespace).filter(|it| it.action != Action::DeploymentScaledToZero)?;
+        Some((namespace.target_of(it.kind, &it.head.uid)?, outcome))
     });
     jobs.chain(rolled_back).map(|(target, outcome): (Target, &Outcome)| Acted {
         namespace: target.namespace,

@@ -1,9 +1,9 @@
 //! A CronJob with `concurrencyPolicy: Forbid` starts the run that it missed as soon as its Job ends.
 
-use croner::parser::{CronParser, Seconds, Year};
-use jiff::{SignedDuration, Timestamp, Zoned, tz::TimeZone};
+use jiff::{SignedDuration, Timestamp, Zoned};
 use k8s_openapi::api::batch::v1::{CronJob, CronJobSpec};
 use kube::{Api, Client, ResourceExt};
+use lastcall_workloads::model::Schedule;
 
 use super::report::Report;
 
@@ -42,15 +42,7 @@ fn warning(cron_job: &CronJob, job_uid: &str, now: Timestamp) -> Option<String> 
 
 /// The last run that was due by `now`, if the schedule and its time zone are known here.
 fn latest_run(spec: &CronJobSpec, now: Timestamp) -> Option<Zoned> {
-    let zone = spec.time_zone.as_deref().map_or(Ok(TimeZone::UTC), TimeZone::get).ok()?;
-    // Kubernetes' dialect: five fields, and `10/20` for every 20 from 10 on.
-    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
-    let schedule = match spec.schedule.trim() {
-        "@midnight" => "@daily",
-        schedule => schedule,
-    };
-    let schedule = parser.sloppy_ranges(true).build().parse(schedule).ok()?;
-    schedule.find_previous_occurrence(&now.to_zoned(zone), true).ok()
+    Schedule::new(&spec.schedule, spec.time_zone.as_deref()).last_by(now)
 }
 
 fn in_doubt(name: &str) -> String {

@@ -69,6 +69,9 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
                 .notes
                 .push(format!("The namespace is taken to have no label and no settings: {error}")),
             Kind::Event => (report.notes).push(format!("Some causes are not seen: {error}")),
+            Kind::StatefulSet | Kind::DaemonSet | Kind::ControllerRevision => {
+                report.notes.push(format!("Some workloads are not seen: {error}"));
+            }
             _ => report.unreadable.push(error.to_string()),
         }
     }

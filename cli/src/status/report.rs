@@ -24,7 +24,7 @@ pub struct Report {
     pub consoles: Vec<Console>,
     /// What lastcall has failed, rolled back, scaled down or deleted, and is still so.
     pub acted: Vec<Acted>,
-    /// The namespaces in which `ttl-after-finished` removes Jobs.
+    /// The namespaces in which a time to live removes Jobs or pods.
     pub removals: Vec<Finding>,
     /// The lists that the user may not read.
     pub unreadable: Vec<String>,

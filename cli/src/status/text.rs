@@ -127,8 +127,8 @@ fn removals(report: &Report) -> Section {
         .removals
         .iter()
         .map(|it| [it.namespace.clone(), it.verdict.clone(), or_dash(&it.next)]);
-    let body = table(["NAMESPACE", "JOBS", "LASTCALL"], rows);
-    (!report.removals.is_empty()).then(|| ("Finished Jobs to be removed".to_owned(), body))
+    let body = table(["NAMESPACE", "WHAT", "LASTCALL"], rows);
+    (!report.removals.is_empty()).then(|| ("To be removed".to_owned(), body))
 }
 
 fn consoles(report: &Report) -> Section {

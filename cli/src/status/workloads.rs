@@ -3,7 +3,8 @@
 use lastcall_workloads::{
     Index, Kind,
     decision::Trouble,
-    rules::{AnyRule, console::Consoles, deployment::FailedDeployment, ttl::TtlCount},
+    model::Deployment,
+    rules::{console::Consoles, rollout::FailedRollout},
 };
 
 use super::{
@@ -18,7 +19,7 @@ pub fn add(report: &mut Report, judge: Judge<'_>) {
     report.blocked.extend(by_name(stuck::blocked(judge), |it| &it.finding));
     report.deployments.extend(by_name(failing(judge), |it| it));
     report.others.extend(by_name(others(judge), |it| it));
-    report.removals.extend(judge.ask(&AnyRule::of::<TtlCount>(), &judge.namespace.uid));
+    report.removals.extend(judge.findings(Kind::Namespace, &judge.namespace.uid));
     report.consoles.extend(by_name(consoles(judge), |it| &it.finding));
 }
 
@@ -33,7 +34,7 @@ fn failing(judge: Judge<'_>) -> impl Iterator<Item = Finding> {
         .namespace
         .deployments
         .iter()
-        .filter_map(move |it| judge.finding::<FailedDeployment>(it));
+        .filter_map(move |it| judge.finding::<FailedRollout<Deployment>>(it));
     all.filter(|finding| finding.due.is_some())
 }
 

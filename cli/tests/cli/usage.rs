@@ -109,7 +109,7 @@ fn errors_say_what_to_do_next() {
         ("status -n a/b", "lowercase letters"),
         ("stauts", "'status'"),
         ("explain job.yaml", "use -f"),
-        ("explain statefulset/db", "kubectl get KIND NAME -o yaml"),
+        ("explain replicaset/db", "kubectl get KIND NAME -o yaml"),
         ("explain job", "job/NAME"),
         ("explain job/a --config values.yaml", "cannot be used with"),
     ] {

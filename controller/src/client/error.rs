@@ -52,6 +52,8 @@ pub struct Error {
     pub(crate) retry_after: Duration,
     /// Whether a write that failed like this may have taken effect all the same.
     pub(crate) is_in_doubt: bool,
+    /// What the PodDisruptionBudget says that has refused an eviction.
+    pub(crate) budget: Option<String>,
 }
 
 impl Error {
@@ -61,6 +63,7 @@ impl Error {
             message: cause.to_string(),
             retry_after: Duration::ZERO,
             is_in_doubt: class.is_ambiguous(),
+            budget: None,
         }
     }
 
@@ -92,10 +95,11 @@ impl From<kube::Error> for Error {
             return Self::new(Class::Network, format!("cannot reach the API server: {root}"));
         };
         let details = status.details.as_ref();
+        let cause = |reason: &str| details?.causes.iter().find(|it| it.reason == reason);
         // A namespace that is being deleted refuses new objects with 403, and is as good as gone.
-        let is_doomed = details
-            .is_some_and(|it| it.causes.iter().any(|it| it.reason == "NamespaceTerminating"));
+        let is_doomed = cause("NamespaceTerminating").is_some();
         Self {
+            budget: cause("DisruptionBudget").map(|it| it.message.clone()),
             retry_after: Duration::from_secs(details.map_or(0, |it| it.retry_after_seconds).into()),
             ..Self::of_status(if is_doomed { 404 } else { status.code }, &status.message)
         }

@@ -22,8 +22,8 @@ pub(super) struct Fresh {
     pub(super) index: Index,
     /// The workload, whole.
     pub(super) object: Value,
-    /// A Deployment's ReplicaSets, whole.
-    pub(super) replica_sets: Vec<Value>,
+    /// Its ReplicaSets or ControllerRevisions, whole.
+    pub(super) revisions: Vec<Value>,
 }
 
 impl Fresh {
@@ -34,10 +34,10 @@ impl Fresh {
         });
         let (index, target, owner) =
             known.ok_or_else(|| Error::new(Class::NotFound, "it is no longer watched"))?;
-        let mut fresh = Self { index, object: Value::Null, replica_sets: Vec::new() };
+        let mut fresh = Self { index, object: Value::Null, revisions: Vec::new() };
         fresh.index.details.push(Detail::Workload);
         match key.kind {
-            Kind::Namespace => {}
+            Kind::Namespace | Kind::CronJob => {}
             Kind::Pod => {
                 let by_name =
                     ListParams::default().fields(&format!("metadata.name={}", target.name));
@@ -61,14 +61,19 @@ impl Fresh {
                 )?);
                 let selector = selector.map_err(|cause| Error::new(Class::Unreadable, cause))?;
                 let its_own = ListParams::default().labels_from(&selector);
-                if kind == Kind::Deployment {
+                if kind != Kind::Job {
+                    let holder = if kind == Kind::Deployment {
+                        Kind::ReplicaSet
+                    } else {
+                        Kind::ControllerRevision
+                    };
                     let mut whole = Vec::new();
                     let keep = |json: &str| {
                         whole.extend(serde_json::from_str::<Value>(json));
                         true
                     };
-                    fresh.list(api, Kind::ReplicaSet, its_own.clone(), keep).await?;
-                    fresh.replica_sets = whole;
+                    fresh.list(api, holder, its_own.clone(), keep).await?;
+                    fresh.revisions = whole;
                 }
                 fresh.list(api, Kind::Pod, its_own, |_| true).await?;
             }

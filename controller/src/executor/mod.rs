@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use kube::Client;
 use lastcall_policy::{Config, Mode, outcome::Action};
 use lastcall_workloads::{
-    Decision,
+    Decision, Kind,
     decision::{Change, Effect, Notice, Report, Write},
     index::Detail,
     rules::AnyRule,
@@ -260,13 +260,18 @@ impl Executor {
         let Some(permit) = permit else {
             let (to_do, cause) = write.report.and_then(|(_, it)| it.intent).unwrap_or_default();
             let message = format!(
-                "the Deployment has failed: {cause}; lastcall will not {to_do} while the circuit breaker \
+                "the {} has failed: {cause}; lastcall will not {to_do} while the circuit breaker \
                  is open. To reset it: {}",
+                target.kind.name(),
                 self.breaker.reset_command(&target.namespace),
             );
+            let action = if target.kind == Kind::Deployment {
+                Action::DeploymentFailed
+            } else {
+                Action::WorkloadFailed
+            };
             let revision = write.outcome.and_then(|outcome| outcome.revision);
-            let report =
-                Report::new(Action::DeploymentFailed, &target, message).on(("breaker", revision));
+            let report = Report::new(action, &target, message).on(("breaker", revision));
             self.recorder.report(report, Mode::Enforce).await;
             return Ok(Requeue { at: Some(after(clock::now(), breaker::POLL)), namespace: false });
         };
@@ -294,6 +299,13 @@ impl Executor {
         self.limiter_for(&write).spend(&attempt.key);
         let (reaction, metrics) = (attempt.due.elapsed(), &self.recorder.metrics);
         if let Err(error) = self.writer.apply(&write, fresh).await {
+            if let (Some(budget), Some((_, report))) = (&error.budget, &write.report) {
+                let message =
+                    format!("cannot evict pod {}, and goes on trying: {budget}", write.target.name);
+                let refusal = Report::new(Action::EvictionRefused, &report.target, message);
+                self.recorder.report(refusal.on(&write.target.uid), Mode::Enforce).await;
+                return Ok(());
+            }
             let is_refusal = match error.class {
                 Class::Refused => true,
                 Class::Network | Class::Throttled => false,

@@ -1,6 +1,10 @@
 //! The change that `kubectl rollout undo` makes.
 
-use lastcall_policy::{keys, model::Map, outcome::Outcome};
+use lastcall_policy::{
+    keys,
+    model::{Map, Meta},
+    outcome::Outcome,
+};
 use lastcall_workloads::model::ReplicaSet;
 use serde_json::{Value, json};
 
@@ -17,18 +21,28 @@ const KEPT: [&str; 6] = [
     "kubectl.kubernetes.io/last-applied-configuration",
 ];
 
+/// The `spec` of the strategic merge patch that returns a StatefulSet or a DaemonSet to `revision`.
+pub(super) fn patch(fresh: &Fresh, revision: i64) -> Result<Value, Error> {
+    Ok(earlier(fresh, revision)?.0["data"]["spec"].clone())
+}
+
+fn earlier(Fresh { object, revisions, .. }: &Fresh, number: i64) -> Result<(&Value, Meta), Error> {
+    (revisions.iter())
+        .filter_map(|it| Some((it, meta_of(it).ok()?)))
+        .filter(|(_, meta)| meta.controller().is_some_and(|it| object["metadata"]["uid"] == it.uid))
+        .find(|(it, meta)| {
+            it["revision"].as_i64().or(ReplicaSet::revision_of(meta)) == Some(number)
+        })
+        .ok_or_else(|| Error::new(Class::Conflict, "the healthy revision is gone"))
+}
+
 /// The fields that return a Deployment to `revision`.
 pub(super) fn fields(
-    Fresh { object, replica_sets, .. }: &Fresh,
+    fresh: &Fresh,
     revision: i64,
     outcome: &Outcome,
 ) -> Result<[(&'static str, Value); 2], Error> {
-    let own = meta_of(object)?;
-    let (earlier, meta) = (replica_sets.iter())
-        .filter_map(|object| Some((object, meta_of(object).ok()?)))
-        .filter(|(_, meta)| meta.controller().is_some_and(|owner| owner.uid == own.uid))
-        .find(|(_, meta)| ReplicaSet::revision_of(meta) == Some(revision))
-        .ok_or_else(|| Error::new(Class::Conflict, "the healthy revision is gone"))?;
+    let (own, (earlier, meta)) = (meta_of(&fresh.object)?, earlier(fresh, revision)?);
     let mut template = earlier["spec"]["template"].clone();
     if let Some(Value::Object(labels)) = template.pointer_mut("/metadata/labels") {
         labels.remove("pod-template-hash");

@@ -99,6 +99,11 @@ impl Writer {
                 self.rehearse(target, &patch).await?;
             }
             Change::Delete => return self.delete(target).await,
+            Change::Evict => return self.evict(target).await,
+            Change::ClearTtl => patch["spec"]["ttlSecondsAfterFinished"] = Value::Null,
+            Change::RollBack(revision) if target.kind != Kind::Deployment => {
+                patch["spec"] = rollback::patch(whole()?.0, *revision)?;
+            }
             Change::RollBack(revision) => {
                 let (fresh, outcome) = whole()?;
                 return self.overwrite(target, &rollback::fields(fresh, *revision, outcome)?).await;
@@ -164,7 +169,7 @@ impl Writer {
         let each = |json: &str| now = metadata::<Meta>(json).ok().filter(|it| it.uid == target.uid);
         self.api.list(target.kind, Some(&target.namespace), by_name, each).await?;
         Ok(match change {
-            Change::Delete | Change::SaveAndDelete => {
+            Change::Delete | Change::Evict | Change::SaveAndDelete => {
                 now.is_none_or(|it| it.deletion_timestamp.is_some())
             }
             _ => outcome.is_some() && now.as_ref().and_then(Outcome::of) == *outcome,
@@ -226,6 +231,20 @@ impl Writer {
             Via::Object | Via::DryRun => collection.patch(&target.name, &params, patch)?,
         };
         send(&self.client, request).await
+    }
+
+    async fn evict(
+        &self,
+        Target { kind, namespace, name, uid, version }: &Target,
+    ) -> Result<(), Error> {
+        let eviction = json!({
+            "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name},
+            "deleteOptions": {"preconditions": {"uid": uid, "resourceVersion": version}},
+        });
+        let (pods, body) = (kind.collection(Some(namespace)), serde_json::to_vec(&eviction)?);
+        send(&self.client, pods.create_subresource("eviction", name, &post_params(), body)?)
+            .await
+            .map(drop)
     }
 
     /// Deletes an object and what it owns. A Job's default would leave its pods behind.

@@ -40,9 +40,15 @@ impl<'a> Context<'a> {
         health: &'a Health,
     ) -> Self {
         let rules = rules::ALL.iter().copied().filter(|rule| rule.is_on(config.duties)).collect();
-        // The chart grants the right to read the group `apps` only with this duty.
-        let is_readable =
-            |kind: &Kind| config.duties.deployments || kind.type_meta().0 != "apps/v1";
+        // The chart grants the right to read a kind only with a duty that needs it.
+        let duties = config.duties;
+        let is_readable = |kind: &Kind| match kind {
+            Kind::Deployment | Kind::ReplicaSet => duties.deployments || duties.dead_pods,
+            Kind::StatefulSet => duties.stateful_sets,
+            Kind::DaemonSet => duties.daemon_sets,
+            Kind::ControllerRevision => duties.stateful_sets || duties.daemon_sets,
+            _ => true,
+        };
         let kinds = Index::KINDS.iter().copied().filter(is_readable).collect();
         let (cache, queue, enabled) = Default::default();
         Self { api, config, health, executor, rules, kinds, cache, queue, enabled }

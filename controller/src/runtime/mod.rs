@@ -68,6 +68,8 @@ async fn lead(context: &Context<'_>) -> Infallible {
     let wake = |key: ObjectKey| context.queue.wake(key);
     let kinds = [Kind::Namespace].into_iter().chain(context.kinds.iter().copied());
     let watches = kinds.map(|kind| watcher::follow(context, kind).boxed_local());
-    let executor = context.executor.run(context.config.duties.deployments, &wake);
+    let duties = context.config.duties;
+    let has_breaker = duties.deployments || duties.stateful_sets || duties.daemon_sets;
+    let executor = context.executor.run(has_breaker, &wake);
     select_all(watches.chain([worker::run(context).boxed_local(), executor.boxed_local()])).await.0
 }

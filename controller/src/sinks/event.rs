@@ -30,20 +30,18 @@ pub(super) fn log(report: &Report, mode: Mode) {
 
 /// It is named after the report's identity, so that a new leader's repeat is refused as a duplicate.
 pub(super) fn event(report: &Report, instance: &str) -> Value {
-    use Action::{
-        ConsoleEnded, ConsoleOpened, ConsoleStarted, DeploymentRestored, JobRemoved, JobsExpiring,
-        SavePruned, SidecarsStopped,
-    };
-    let routine = [
-        SidecarsStopped,
-        JobRemoved,
-        JobsExpiring,
-        DeploymentRestored,
-        SavePruned,
-        ConsoleOpened,
-        ConsoleStarted,
-        ConsoleEnded,
-    ];
+    let is_routine = matches!(
+        report.action,
+        Action::SidecarsStopped
+            | Action::JobRemoved
+            | Action::DeadPodRemoved
+            | Action::RemovalsDue
+            | Action::DeploymentRestored
+            | Action::SavePruned
+            | Action::ConsoleOpened
+            | Action::ConsoleStarted
+            | Action::ConsoleEnded
+    );
     let (target, now) = (&report.target, format!("{:.0}", clock::now()));
     let (name, (version, kind)) =
         (format!("{}.{:016x}", target.stem(200), report.identity), target.kind.type_meta());
@@ -56,7 +54,7 @@ pub(super) fn event(report: &Report, instance: &str) -> Value {
             "name": target.name,
             "uid": target.uid,
         },
-        "type": if routine.contains(&report.action) { "Normal" } else { "Warning" },
+        "type": if is_routine { "Normal" } else { "Warning" },
         "reason": report.action.reason(),
         "message": printable(report),
         "source": {"component": "lastcall"},

@@ -120,6 +120,33 @@ pub fn failing_deployment(name: &str, cleanup: &str) -> [Value; 4] {
     ]
 }
 
+/// A StatefulSet or a DaemonSet to be rolled back, its two revisions, and a pod of each that cannot start.
+pub fn failing_set(kind: Kind) -> [Value; 5] {
+    let name = kind.singular();
+    let revision = |number: u32| {
+        let data = json!({"revision": number, "data": {"spec": {"template": {}}}});
+        object("ControllerRevision", &format!("{name}-r{number}")).owned_by(kind, &name).with(data)
+    };
+    let replica = |ordinal: u32| {
+        let hash = json!({"controller-revision-hash": format!("{name}-r{}", ordinal + 1)});
+        pod(&format!("{name}-{ordinal}"), &[("app", waiting("ErrImagePull"))])
+            .with(json!({"metadata": {"labels": hash}, "spec": {"restartPolicy": "Always"}}))
+            .owned_by(kind, &name)
+    };
+    let set =
+        object(&kind.name(), &name).labelled("cleanup", "rollback").annotated("failed-for", "10s");
+    let state =
+        json!({"spec": {"replicas": 2}, "status": {"updateRevision": format!("{name}-r2")}});
+    let healthy = ago(3000).as_second().to_string();
+    [
+        set.with(state),
+        revision(1).labelled("healthy", &healthy),
+        revision(2),
+        replica(0),
+        replica(1),
+    ]
+}
+
 /// A console as admission leaves it, and its gated pod.
 pub fn console(name: &str) -> [Value; 2] {
     let gate = json!({"spec": {"schedulingGates": [{"name": "lastcall.dev/console"}]}});

@@ -211,6 +211,7 @@ fn answer(
             Ok(store.list(&key, parameter("labelSelector"), parameter("fieldSelector")))
         }
         "GET" => store.expecting(&key, &Value::Null),
+        "POST" if !key.2.is_empty() => store.remove(&key),
         "POST" => store.create(key, body),
         "PUT" => store.expecting(&key, &body["metadata"]).map(|_| store.put(key, body)),
         "PATCH" if query.contains_key("dryRun") => store.patched(&key, body),

@@ -39,6 +39,10 @@ impl Manager {
         self.fields_v1.spec.replicas.is_some()
     }
 
+    pub fn owns_ttl(&self) -> bool {
+        self.fields_v1.spec.ttl.is_some()
+    }
+
     /// Whether it owns one of the fields that lastcall writes and a manifest may set.
     pub fn owns_spec(&self) -> bool {
         let spec = &self.fields_v1.spec;
@@ -62,6 +66,8 @@ struct ManagedSpec {
     replicas: Present,
     #[serde(rename = "f:template")]
     template: Present,
+    #[serde(rename = "f:ttlSecondsAfterFinished")]
+    ttl: Present,
 }
 
 impl Meta {

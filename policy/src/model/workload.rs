@@ -69,6 +69,9 @@ pub struct CronJob {
 #[serde(default, rename_all = "camelCase")]
 pub struct CronJobSpec {
     pub job_template: Job,
+    pub schedule: String,
+    pub time_zone: Option<String>,
+    pub starting_deadline_seconds: Option<i64>,
     pub concurrency_policy: String,
     pub suspend: bool,
 }
@@ -82,9 +85,30 @@ pub struct Replicated {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct ReplicatedSpec {
     pub template: Pod,
     pub replicas: Option<i64>,
     pub paused: bool,
+    pub update_strategy: UpdateStrategy,
+    pub ordinals: Ordinals,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct UpdateStrategy {
+    pub r#type: String,
+    pub rolling_update: RollingUpdate,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct RollingUpdate {
+    pub partition: i64,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Ordinals {
+    pub start: i64,
 }

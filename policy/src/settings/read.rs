@@ -3,7 +3,7 @@
 use super::{
     Settings,
     source::{Given, Source, Stated},
-    table::{DEPLOYMENT, KEYS, Key, STOP},
+    table::{KEYS, Key, REPLICATED, STOP},
     values,
 };
 use crate::{
@@ -22,7 +22,11 @@ impl Key {
     }
 
     fn home(&self) -> &'static str {
-        if self.on == DEPLOYMENT { "the Deployment itself" } else { "a Job or a pod template" }
+        match self.on {
+            REPLICATED => "the Deployment itself, or the StatefulSet or DaemonSet",
+            on if on.contains(&Source::Deployment) => "a Deployment or its pod template",
+            _ => "a Job or a pod template",
+        }
     }
 }
 

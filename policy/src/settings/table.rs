@@ -25,7 +25,8 @@ pub struct Key {
 const ANYWHERE: &[Source] =
     &[Source::Pod, Source::Job, Source::CronJob, Source::Deployment, Source::Workload];
 const POD_OR_JOB: &[Source] = &[Source::Pod, Source::Job, Source::CronJob];
-pub(super) const DEPLOYMENT: &[Source] = &[Source::Deployment];
+pub(super) const REPLICATED: &[Source] = &[Source::Deployment, Source::Workload];
+const POD_OR_DEPLOYMENT: &[Source] = &[Source::Pod, Source::Deployment];
 pub(super) const STOP: &str = "stop.";
 
 const fn label(name: &'static str, on: &'static [Source]) -> Key {
@@ -109,12 +110,19 @@ keys! {
     job_timeout: Option<Duration> = inherited("job-timeout", POD_OR_JOB), values::timeout
         => (None, None);
     ttl_after_finished: Option<Duration> = inherited("ttl-after-finished", POD_OR_JOB), values::ttl;
-    cleanup: Cleanup = label("cleanup", DEPLOYMENT), values::cleanup;
+    ttl_after_failed: Option<Duration> = inherited("ttl-after-failed", POD_OR_JOB), values::ttl;
+    /// How long a pod stays that has ended, and that its ReplicaSet has replaced.
+    dead_pod_ttl: Option<Duration> = inherited("dead-pod-ttl", POD_OR_DEPLOYMENT), values::ttl
+        => (None, None);
+    cleanup: Cleanup = label("cleanup", REPLICATED), values::cleanup;
     /// How many restarts a pod may have before its crashing counts.
-    max_restarts: u32 = inherited("max-restarts", DEPLOYMENT), values::count => (5, 5);
+    max_restarts: u32 = inherited("max-restarts", REPLICATED), values::count => (5, 5);
     /// How long a revision must fail to have failed, or be Ready to be healthy.
-    failed_for: Duration = inherited("failed-for", DEPLOYMENT), duration::parse_positive
+    failed_for: Duration = inherited("failed-for", REPLICATED), duration::parse_positive
         => (Duration::from_secs(120), Duration::from_secs(120));
+    /// How long a revision may take to have a Ready pod.
+    ready_timeout: Option<Duration> = inherited("ready-timeout", REPLICATED), values::timeout
+        => (None, None);
     console: bool = label("console", &[Source::Pod, Source::Job]), values::console;
     // These hold no single value, and are read where they are used.
     [label("enabled", ANYWHERE), inherited(STOP, POD_OR_JOB), annotation("reason", POD_OR_JOB)]

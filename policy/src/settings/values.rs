@@ -20,7 +20,7 @@ pub enum Strategy {
     Native,
 }
 
-/// What to do about a failed Deployment.
+/// What to do about a failed Deployment, StatefulSet or DaemonSet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cleanup {
@@ -32,6 +32,20 @@ pub enum Cleanup {
     ScaleToZero,
     /// Save it, then delete it.
     Delete,
+    /// Evict a StatefulSet's failing pods once their revision has been superseded.
+    Unstick,
+}
+
+impl Cleanup {
+    /// Why it is not done to a workload of this kind, such as `DaemonSet`.
+    pub fn misfit(self, kind: &str) -> Option<&'static str> {
+        match (self, kind) {
+            (Self::Report | Self::Rollback, _) | (Self::Unstick, "StatefulSet") => None,
+            (Self::Unstick, _) => Some("only a StatefulSet gets stuck on an old pod"),
+            (_, "Deployment") => None,
+            _ => Some("only a Deployment is ever deleted or scaled to zero"),
+        }
+    }
 }
 
 impl fmt::Display for Cleanup {
@@ -41,6 +55,7 @@ impl fmt::Display for Cleanup {
             Self::Rollback => "rollback",
             Self::ScaleToZero => "scale-to-zero",
             Self::Delete => "delete",
+            Self::Unstick => "unstick",
         })
     }
 }
@@ -74,12 +89,13 @@ pub(super) fn strategy(text: &str) -> Result<Strategy, String> {
 }
 
 pub(super) fn cleanup(text: &str) -> Result<Cleanup, String> {
-    use Cleanup::{Delete, Report, Rollback, ScaleToZero};
+    use Cleanup::{Delete, Report, Rollback, ScaleToZero, Unstick};
     let choices = [
         ("report", Report),
         ("rollback", Rollback),
         ("scale-to-zero", ScaleToZero),
         ("delete", Delete),
+        ("unstick", Unstick),
     ];
     one_of(text, &choices)
 }

@@ -5,6 +5,7 @@ mod breaker;
 mod races;
 mod repair;
 mod restore;
+mod sets;
 
 use std::collections::BTreeMap;
 
@@ -21,7 +22,7 @@ fn failed_deployments_are_cleaned_up_safely_and_reversibly() {
     macro_rules! stories {
         ($($story:path),* $(,)?) => { BTreeMap::from([$((stringify!($story), $story as fn())),*]) };
     }
-    let stories = stories![
+    let deployments = stories![
         actions::an_orchestrators_workers_are_deleted_and_its_database_is_only_reported,
         actions::rollback_does_what_kubectl_rollout_undo_does_and_does_it_once,
         actions::a_revision_that_was_once_healthy_is_not_rolled_back,
@@ -34,5 +35,14 @@ fn failed_deployments_are_cleaned_up_safely_and_reversibly() {
         races::a_deployment_that_changes_before_the_write_is_left_alone,
         races::restore_decides_again_if_the_deployment_changes_under_it,
     ];
-    concurrently(stories.keys(), |name| stories[name]());
+    let sets = stories![
+        sets::a_stateful_set_is_repaired_by_an_apply_alone_and_keeps_its_data,
+        sets::a_stateful_set_that_has_not_asked_or_updates_no_pod_stays_stuck,
+        sets::both_kinds_are_rolled_back_once_and_never_deleted,
+        sets::a_rule_of_the_chart_is_for_deployments_alone,
+        sets::a_rollout_that_never_becomes_ready_fails_with_its_probes_message,
+    ];
+    for stories in [deployments, sets] {
+        concurrently(stories.keys(), |name| stories[name]());
+    }
 }

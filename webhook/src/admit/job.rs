@@ -3,7 +3,7 @@
 
 use lastcall_policy::{
     Config, LeftAlone, Plan, Settings, check, console, duration,
-    job::{has_keeper, ttl},
+    job::{common_ttl, has_keeper},
     model::Job,
     undo::undo,
 };
@@ -40,7 +40,7 @@ fn planned(mut job: Job, inherited: &Settings, config: &Config) -> Answer {
         answer.warnings.push(warning.to_owned());
     }
     let deadline = settings.job_timeout().filter(|_| config.duties.job_timeouts);
-    let ttl = ttl(&settings, has_keeper(&job.metadata)).filter(|_| config.duties.job_ttl);
+    let ttl = common_ttl(&settings, has_keeper(&job.metadata)).filter(|_| config.duties.job_ttl);
     for (field, own, default) in [
         ("activeDeadlineSeconds", job.spec.active_deadline_seconds, deadline),
         ("ttlSecondsAfterFinished", job.spec.ttl_seconds_after_finished, ttl),

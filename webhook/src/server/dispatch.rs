@@ -1,7 +1,7 @@
 //! Hands each review to the rule for its kind.
 
 use lastcall_policy::{
-    Mode, Source, check,
+    Mode, Settings, Source, check,
     console::is_console,
     model::{CronJob, Job, Pod, Replicated},
 };
@@ -111,7 +111,12 @@ impl Webhook {
     fn warnings(&self, review: &Review<'_>) -> Result<Answer, String> {
         let config = &self.surroundings.config;
         let replicated = |source| {
-            Ok::<_, String>(check::replicated(&review.object::<Replicated>()?, source, config))
+            let workload: Replicated = review.object()?;
+            let misfit =
+                check::cleanup(&Settings::read(&workload.metadata, source), &review.kind.kind);
+            Ok::<_, String>(
+                check::replicated(&workload, source, config).into_iter().chain(misfit).collect(),
+            )
         };
         let problems = match (&*review.kind.group, &*review.kind.kind) {
             ("batch", "CronJob") => check::cron_job(&review.object::<CronJob>()?, config),

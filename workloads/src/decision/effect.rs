@@ -61,7 +61,11 @@ pub enum Change {
     Ungate,
     /// Delete it, and what it owns.
     Delete,
-    /// Return a Deployment to this revision.
+    /// Evict a pod.
+    Evict,
+    /// Take a Job's `ttlSecondsAfterFinished` away.
+    ClearTtl,
+    /// Return a workload to this revision.
     RollBack(i64),
     /// Scale a Deployment to zero.
     ScaleToZero,
@@ -95,7 +99,10 @@ impl Change {
     /// Whether it needs the whole object, or rests on several, whose watches lag by different amounts.
     pub fn needs_fresh_read(&self) -> bool {
         self.is_cleanup()
-            || matches!(self, Self::FailJob(_) | Self::CorrectFailure(..) | Self::HandBack)
+            || matches!(
+                self,
+                Self::FailJob(_) | Self::CorrectFailure(..) | Self::HandBack | Self::Evict
+            )
     }
 }
 

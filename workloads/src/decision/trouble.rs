@@ -9,9 +9,15 @@ lastcall_policy::codes! {
         CannotStart = "cannot-start",
         /// A Job's pod cannot be created or scheduled.
         CannotSchedule = "cannot-schedule",
-        /// The current revision crashes, or cannot start.
+        /// The current revision crashes, cannot start or does not become Ready.
         RolloutFailing = "rollout-failing",
         /// Admission refuses a CronJob's Jobs.
         RunsRefused = "runs-refused",
+        /// A CronJob's run has not started.
+        ScheduleMissed = "schedule-missed",
+        /// A StatefulSet waits for a pod of a superseded revision.
+        StuckOnOldPod = "stuck-on-old-pod",
+        /// A pod stays long past its grace period.
+        StuckTerminating = "stuck-terminating",
     }
 }

@@ -1,4 +1,4 @@
-//! Causes that only Events give: a volume that cannot be mounted, and a pod that cannot be created.
+//! Causes that only Events give, such as a volume that cannot be mounted, or a probe's message.
 
 use std::collections::{HashMap, HashSet};
 
@@ -17,6 +17,8 @@ pub struct Events {
     earliest: HashMap<String, Timestamp>,
     /// By pod and container: those that the kubelet has turned to, and when it started them.
     containers: HashMap<(String, String), Option<Timestamp>>,
+    /// What each pod's probes last said.
+    probes: HashMap<String, (Timestamp, Box<str>)>,
     /// When each Job last had a pod created.
     created: HashMap<String, Timestamp>,
 }
@@ -55,8 +57,18 @@ impl Events {
                 let created = self.created.entry(uid).or_insert(at);
                 *created = at.max(*created);
             }
+            "Unhealthy" if self.probes.get(&uid).is_none_or(|(known, _)| *known < at) => {
+                self.probes.insert(uid, (at, excerpt(event.message.trim())));
+            }
             "Pulling" | "Pulled" => drop(self.pulling.insert(uid)),
-            "FailedMount" | "FailedAttachVolume" | "FailedMapVolume" | "FailedCreate" => {
+            "FailedMount"
+            | "FailedAttachVolume"
+            | "FailedMapVolume"
+            | "FailedCreate"
+            | "UnknownTimeZone"
+            | "UnparseableSchedule"
+            | "InvalidSchedule"
+            | "EvictionRefused" => {
                 let began = event.first_timestamp.unwrap_or(at);
                 let earliest = self.earliest.entry(uid.clone()).or_insert(began);
                 *earliest = began.min(*earliest);
@@ -80,6 +92,11 @@ impl Events {
     /// `None` if the kubelet has not turned to this container, and otherwise when it started it.
     pub(crate) fn start_of(&self, pod: &str, container: &str) -> Option<Option<Timestamp>> {
         self.containers.get(&(pod.to_owned(), container.to_owned())).copied()
+    }
+
+    /// What a probe of this pod last said.
+    pub(crate) fn probe(&self, uid: &str) -> Option<&str> {
+        self.probes.get(uid).map(|(_, message)| &**message)
     }
 
     /// When this object was first held up.

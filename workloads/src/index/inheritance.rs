@@ -5,7 +5,7 @@ use lastcall_policy::{Settings, settings::Layers};
 use super::Index;
 use crate::{
     kind::Kind,
-    model::{Deployment, Job, Pod},
+    model::{Job, Pod, Workload},
 };
 
 impl Index {
@@ -28,9 +28,19 @@ impl Index {
         Some(self.layers_of(job)?.resolve())
     }
 
-    /// A Deployment's settings.
-    pub fn settings_of_deployment(&self, deployment: &Deployment) -> Settings {
+    /// The settings of a Deployment, a StatefulSet or a DaemonSet.
+    pub fn settings_of_deployment(&self, deployment: &Workload) -> Settings {
         Layers { workload: deployment.head.settings.as_deref(), ..self.layers() }.resolve()
+    }
+
+    /// The settings of a ReplicaSet's pod. `None` while one of its owners has not been seen.
+    pub(crate) fn settings_of_replica(&self, pod: &Pod) -> Option<Settings> {
+        let set = self.replica_sets.get(pod.head.owner(Kind::ReplicaSet)?)?;
+        let workload = match set.head.owner(Kind::Deployment) {
+            Some(uid) => self.deployments.get(uid)?.head.settings.as_deref(),
+            None => None,
+        };
+        Some(Layers { template: pod.head.settings.as_deref(), workload, ..self.layers() }.resolve())
     }
 
     fn layers(&self) -> Layers<'_> {

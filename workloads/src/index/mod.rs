@@ -3,6 +3,7 @@
 mod address;
 mod events;
 mod inheritance;
+mod revisions;
 mod store;
 
 use std::sync::Arc;
@@ -18,7 +19,10 @@ pub use self::{
 };
 use crate::{
     kind::{Kind, Target},
-    model::{CronJob, Deployment, Facts, Head, Job, Pod, ReplicaSet, Uid},
+    model::{
+        ControllerRevision, CronJob, DaemonSet, Deployment, Facts, Head, Job, Pod, ReplicaSet,
+        StatefulSet, Uid,
+    },
 };
 
 /// One object of a namespace.
@@ -132,6 +136,12 @@ index! {
     replica_sets: ReplicaSet,
     /// Its Deployments.
     deployments: Deployment,
+    /// Its ControllerRevisions.
+    controller_revisions: ControllerRevision,
+    /// Its StatefulSets.
+    stateful_sets: StatefulSet,
+    /// Its DaemonSets.
+    daemon_sets: DaemonSet,
 }
 
 impl Index {
@@ -245,7 +255,7 @@ impl Index {
         Some(Target { kind, namespace: name.clone(), name, uid, version: String::new() })
     }
 
-    fn target_with(&self, kind: Kind, head: &Head) -> Target {
+    pub(crate) fn target_with(&self, kind: Kind, head: &Head) -> Target {
         Target {
             kind,
             namespace: self.name.to_string(),

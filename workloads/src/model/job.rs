@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lastcall_policy::{
-    Config, Settings, check, console::is_console, job::has_keeper, model, outcome::Outcome,
+    Config, Settings, check, console::is_console, job::has_keeper, keys, model, outcome::Outcome,
 };
 
 use super::{
@@ -28,6 +28,8 @@ pub struct Job {
     pub has_gates: bool,
     /// Whether it has a `ttlSecondsAfterFinished`.
     pub has_ttl: bool,
+    /// That TTL in seconds, if a webhook has set it, and that may have been lastcall's.
+    pub admitted_ttl: Option<u32>,
     /// Whether an owner or a deployment tool keeps it.
     pub has_keeper: bool,
     /// How many container restarts, summed over its live pods, fail it.
@@ -93,6 +95,10 @@ impl Facts for Job {
             meta.creation_timestamp.max(status.start_time).max(resumed).unwrap_or_default();
         let console = (is_console(meta) && spec.template.spec.has_console_gate())
             .then(|| Box::new(Console::of(&job, &status, &settings, config)));
+        // `managedFields` has what clients sent, and nothing that admission added.
+        let is_admitted_ttl = meta.label(keys::MANAGED).is_some()
+            && !meta.managed_fields.is_empty()
+            && !meta.managed_fields.iter().any(model::Manager::owns_ttl);
         let count = |number: i64| u32::try_from(number).unwrap_or_default();
         Ok(Self {
             head: Head::new(meta, settings, problems),
@@ -102,6 +108,7 @@ impl Facts for Job {
             is_managed_elsewhere: spec.is_managed_elsewhere(),
             has_gates: !spec.template.spec.scheduling_gates.is_empty(),
             has_ttl: spec.ttl_seconds_after_finished.is_some(),
+            admitted_ttl: spec.ttl_seconds_after_finished.filter(|_| is_admitted_ttl).map(count),
             has_keeper: has_keeper(meta),
             restart_limit: spec.restart_limit(),
             judged: (spec.pod_failure_policy.rules.iter())

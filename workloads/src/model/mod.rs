@@ -3,10 +3,12 @@
 mod console;
 mod container;
 mod cron_job;
-mod deployment;
 mod job;
 mod pod;
+mod revision;
+mod schedule;
 mod wire;
+mod workload;
 
 use std::sync::Arc;
 
@@ -17,9 +19,11 @@ pub use self::{
     console::{Console, Ending},
     container::{Container, Exit, State},
     cron_job::CronJob,
-    deployment::{Deployment, ReplicaSet},
     job::{End, FailedBy, Job},
-    pod::{Obstacle, Phase, Placement, Pod, Requests},
+    pod::{Deletion, Obstacle, Phase, Placement, Pod, Requests},
+    revision::{ControllerRevision, ReplicaSet, Revision},
+    schedule::Schedule,
+    workload::{DaemonSet, Deployment, Progress, Revised, StatefulSet, Workload},
 };
 use crate::kind::Kind;
 
@@ -52,8 +56,15 @@ pub struct Head {
 impl Head {
     fn new(meta: &Meta, settings: Settings, problems: Vec<Problem>) -> Self {
         let owner = meta.controller().and_then(|owner| {
-            let mut kinds =
-                [Kind::Job, Kind::CronJob, Kind::ReplicaSet, Kind::Deployment].into_iter();
+            let mut kinds = [
+                Kind::Job,
+                Kind::CronJob,
+                Kind::ReplicaSet,
+                Kind::Deployment,
+                Kind::StatefulSet,
+                Kind::DaemonSet,
+            ]
+            .into_iter();
             let kind =
                 kinds.find(|kind| kind.type_meta() == (&*owner.api_version, &*owner.kind))?;
             Some((kind, owner.uid.as_str().into()))

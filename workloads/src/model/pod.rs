@@ -39,6 +39,14 @@ pub struct Pod {
     pub is_orphan: bool,
     /// Whether its Job has yet to count its result.
     pub is_uncounted: bool,
+    /// Whether it has a finalizer.
+    pub has_finalizer: bool,
+    /// What holds it, once it has been deleted.
+    pub deletion: Option<Box<Deletion>>,
+    /// Its node, or nothing.
+    pub node: Box<str>,
+    /// The [`hash`](super::Revision::hash) of its revision, in a StatefulSet or a DaemonSet.
+    pub revision: Option<Box<str>>,
     /// Its restart policy.
     pub restart: Restart,
     /// Its grace period.
@@ -81,6 +89,17 @@ pub struct Pod {
     pub init_containers: Box<[Container]>,
     /// Its containers.
     pub containers: Box<[Container]>,
+}
+
+/// A pod that has been deleted, and is still there.
+#[derive(Clone, Debug)]
+pub struct Deletion {
+    /// When its grace period ends.
+    pub deadline: Timestamp,
+    /// Its finalizers, once the kubelet has done its part.
+    pub finalizers: Option<Box<str>>,
+    /// Whether it was deleted because of a taint, which a lost node gets.
+    pub is_by_taint: bool,
 }
 
 /// A pod's phase.
@@ -165,6 +184,10 @@ impl Facts for Pod {
             has_console_gate: is_console(meta) && spec.has_console_gate(),
             is_orphan: meta.controller().is_none() && meta.label("job-name").is_some(),
             is_uncounted: meta.finalizers.iter().any(|name| name == JOB_TRACKING),
+            has_finalizer: !meta.finalizers.is_empty(),
+            deletion: Deletion::of(meta, &status).map(Box::new),
+            node: spec.node_name.as_str().into(),
+            revision: meta.label(super::revision::HASH).map(Into::into),
             restart: spec.restart_policy,
             grace: spec.grace_period(),
             requests: Requests::of(spec),
@@ -246,6 +269,19 @@ impl Pod {
             || warning.map_or(Obstacle::Unclear, |cause| Obstacle::Known(cause.to_owned()));
         (blocked.map(Obstacle::Known))
             .or_else(|| self.all_containers().all(Container::is_untouched).then(before_containers))
+    }
+}
+
+impl Deletion {
+    fn of(meta: &model::Meta, status: &PodStatus) -> Option<Self> {
+        // The kubelet's last step is to delete it again, with no grace period.
+        let is_stopped = meta.deletion_grace_period_seconds == Some(0);
+        let disruption = status.conditions.holding("DisruptionTarget");
+        Some(Self {
+            deadline: meta.deletion_timestamp?,
+            finalizers: is_stopped.then(|| excerpt(&meta.finalizers.join(", "))),
+            is_by_taint: disruption.is_some_and(|it| it.reason == "DeletionByTaintManager"),
+        })
     }
 }
 

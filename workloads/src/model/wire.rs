@@ -1,7 +1,7 @@
 //! The parts of a status that are read, under their Kubernetes names.
 
 use jiff::Timestamp;
-use lastcall_policy::model::Meta;
+use lastcall_policy::model::{Meta, Owner};
 use serde::Deserialize;
 
 #[derive(Default, Deserialize)]
@@ -85,6 +85,21 @@ pub(super) struct JobStatus {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct DeploymentStatus {
+pub(super) struct WorkloadStatus {
+    pub(super) conditions: Conditions,
     pub(super) observed_generation: i64,
+    pub(super) update_revision: Option<String>,
+    pub(super) desired_number_scheduled: Option<i64>,
+    pub(super) replicas: i64,
+    #[serde(alias = "updatedNumberScheduled")]
+    pub(super) updated_replicas: i64,
+    #[serde(alias = "numberAvailable")]
+    pub(super) available_replicas: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct CronJobStatus {
+    pub(super) active: Vec<Owner>,
+    pub(super) last_schedule_time: Option<Timestamp>,
 }

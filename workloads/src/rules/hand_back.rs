@@ -9,6 +9,7 @@ use lastcall_policy::config::Duty;
 use crate::{
     decision::{Change, Decision, Rule, Write},
     index::{Index, Subject},
+    kind::Kind,
     model::Facts,
 };
 
@@ -17,7 +18,9 @@ pub(super) struct HandBack<T>(PhantomData<T>);
 impl<T: Facts + Subject> Rule for HandBack<T> {
     type Subject = T;
     const DUTY: Option<Duty> = Some(match <T as Facts>::KIND {
-        crate::Kind::Pod => Duty::Sidecars,
+        Kind::Pod => Duty::Sidecars,
+        Kind::StatefulSet => Duty::StatefulSets,
+        Kind::DaemonSet => Duty::DaemonSets,
         _ => Duty::Deployments,
     });
 

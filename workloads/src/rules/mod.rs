@@ -2,17 +2,20 @@
 
 pub mod console;
 mod crashed_sidecar;
-pub mod deployment;
+mod dead_pod;
 mod hand_back;
 mod job_end;
 mod missed;
 mod prune;
+mod removals;
+pub mod rollout;
 pub mod runs;
 mod scale_up;
 mod schedule;
 pub mod sidecars;
 pub mod start;
 mod stray_pod;
+mod terminating;
 #[cfg(test)]
 mod tests;
 pub mod ttl;
@@ -24,7 +27,7 @@ use crate::{
     decision::{Decision, Rule},
     index::{Index, Subject},
     kind::Kind,
-    model::{Deployment, Pod},
+    model::{DaemonSet, Deployment, Pod, StatefulSet},
 };
 
 /// Every rule. Those about one kind are asked in this order.
@@ -33,16 +36,24 @@ pub const ALL: &[AnyRule] = &[
     AnyRule::of::<crashed_sidecar::CrashedSidecar>(),
     AnyRule::of::<hand_back::HandBack<Pod>>(),
     AnyRule::of::<stray_pod::StrayPod>(),
+    AnyRule::of::<dead_pod::DeadPod>(),
+    AnyRule::of::<terminating::Terminating>(),
     AnyRule::of::<missed::MissedPod>(),
     AnyRule::of::<job_end::JobEnd>(),
     AnyRule::of::<console::Consoles>(),
     AnyRule::of::<start::StartTimeout>(),
     AnyRule::of::<ttl::Ttl>(),
     AnyRule::of::<schedule::Schedule>(),
-    AnyRule::of::<deployment::FailedDeployment>(),
+    AnyRule::of::<rollout::FailedRollout<Deployment>>(),
     AnyRule::of::<scale_up::ScaleUp>(),
     AnyRule::of::<hand_back::HandBack<Deployment>>(),
-    AnyRule::of::<ttl::TtlCount>(),
+    AnyRule::of::<rollout::FailedRollout<StatefulSet>>(),
+    AnyRule::of::<rollout::unstick::Unstick>(),
+    AnyRule::of::<hand_back::HandBack<StatefulSet>>(),
+    AnyRule::of::<rollout::FailedRollout<DaemonSet>>(),
+    AnyRule::of::<hand_back::HandBack<DaemonSet>>(),
+    AnyRule::of::<removals::Removals<ttl::Ttl>>(),
+    AnyRule::of::<removals::Removals<dead_pod::DeadPod>>(),
     AnyRule::of::<prune::Prune>(),
 ];
 

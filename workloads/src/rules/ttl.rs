@@ -4,18 +4,16 @@ use std::fmt;
 
 use jiff::Timestamp;
 use lastcall_policy::{
-    Mode,
     config::Duty,
-    duration::{between, roughly, show},
-    job::ttl,
+    duration::{between, roughly, seconds, show},
+    job::{common_ttl, ttl, ttl_after_failure},
     outcome::Action,
-    problem::counted,
 };
 
+use super::removals::Removes;
 use crate::{
-    decision::{Change, Decision, Effect, Intent, Notice, Report, Rule, Write},
+    decision::{Change, Decision, Intent, Notice, Report, Rule, Write},
     index::Index,
-    kind::Kind,
     model::Job,
     time::after,
 };
@@ -28,6 +26,9 @@ impl Rule for Ttl {
     const DUTY: Option<Duty> = Some(Duty::JobTtl);
 
     fn decide(job: &Job, namespace: &Index, now: Timestamp) -> Decision {
+        if has_outdated_ttl(job, namespace) {
+            return Decision::default().with(Write::new(namespace.target(job), Change::ClearTtl));
+        }
         if job.end.is_none() {
             return Decision::default();
         }
@@ -54,37 +55,20 @@ impl Rule for Ttl {
     }
 }
 
-/// Counts a namespace's Jobs for that rule, before someone lets it loose on them.
-pub struct TtlCount;
+impl Removes for Ttl {
+    const NOUN: &str = "finished Job";
+    const KEY: &str = "a TTL";
+}
 
-impl Rule for TtlCount {
-    type Subject = Index;
-    const DUTY: Option<Duty> = Some(Duty::JobTtl);
-
-    fn decide(_: &Index, namespace: &Index, now: Timestamp) -> Decision {
-        let dues =
-            Vec::from_iter(namespace.jobs.iter().filter_map(|job| match verdict(job, namespace) {
-                Verdict::Expires { due, .. } => Some(due),
-                Verdict::Kept(_) => None,
-            }));
-        let (Some(&first), Some(target)) =
-            (dues.iter().min(), namespace.target_of(Kind::Namespace, ""))
-        else {
-            return Decision::default();
-        };
-        let overdue = dues.iter().filter(|due| **due <= now).count();
-        let counts = format!(
-            "{} under ttl-after-finished, {overdue} overdue",
-            counted(dues.len(), "finished Job")
-        );
-        let decision = Decision::intending(&counts, first, Intent::to("remove the first", first));
-        let report =
-            Report::new(Action::JobsExpiring, &target, format!("audit: would remove {counts}"));
-        match namespace.mode {
-            Some(Mode::Audit) => decision.with(Effect::Report(report.on(counts))),
-            _ => decision,
-        }
-    }
+/// Whether admission gave `job` a TTL before a `ttl-after-failed` came to differ from it.
+fn has_outdated_ttl(job: &Job, namespace: &Index) -> bool {
+    let settings = job.admitted_ttl.and_then(|_| namespace.settings_of_job(job));
+    settings.is_some_and(|it| {
+        ttl(&it, job.has_keeper).map(seconds) == job.admitted_ttl.map(u64::from)
+            && common_ttl(&it, job.has_keeper).is_none()
+            && job.console.is_none()
+            && it.opted_out.is_none()
+    })
 }
 
 /// What to do about one Job.
@@ -108,12 +92,14 @@ pub fn verdict(job: &Job, namespace: &Index) -> Verdict {
 
 fn expiry(job: &Job, namespace: &Index) -> Result<Verdict, &'static str> {
     let settings = namespace.settings_of_job(job).ok_or("its CronJob has not been seen")?;
+    let has_failed = job.end.as_ref().is_some_and(|end| end.failure.is_some());
+    let ttl = if has_failed { ttl_after_failure } else { ttl };
     let exemptions = [
         (job.has_ttl, "Kubernetes removes it, by its ttlSecondsAfterFinished"),
         (job.head.is_deleting, "it is being deleted"),
         (settings.opted_out.is_some(), "it opts out"),
         (job.console.is_some(), "a deployment tool would run this console again"),
-        (ttl(&settings, false).is_none(), "no ttl-after-finished is set"),
+        (ttl(&settings, false).is_none(), "no TTL is set for it"),
     ];
     if let Some((_, reason)) = exemptions.into_iter().find(|(applies, _)| *applies) {
         return Err(reason);

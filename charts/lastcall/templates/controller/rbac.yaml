@@ -1,5 +1,10 @@
 {{- $name := include "lastcall.fullname" . }}
-{{- $duties := .Values.duties -}}
+{{- /* `helm upgrade --reuse-values` leaves out the duties that the earlier release lacked. */}}
+{{- $duties := deepCopy .Values.duties }}
+{{- range $duty := list "statefulSets" "daemonSets" "deadPods" "reports" }}
+  {{- $_ := set $duties $duty (ne (toString (get $duties $duty)) "false") }}
+{{- end }}
+{{- $sets := or $duties.statefulSets $duties.daemonSets -}}
 {{ include "lastcall.account" (list . "controller") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -44,8 +49,8 @@ rules:
     resources: [jobs/status]
     verbs: [patch]
   {{- end }}
-  {{- if or $duties.jobTimeouts $duties.deployments }}
-  # jobTimeouts, deployments: some causes, such as a missing volume or a full quota, are only in Events.
+  {{- if or $duties.jobTimeouts $duties.deployments $sets $duties.reports }}
+  # Some causes, such as a missing volume or a full quota, are only in Events.
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
@@ -55,6 +60,42 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [delete]
+  # jobTtl: take back a TTL from admission that would remove a failed Job too soon.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [patch]
+  {{- end }}
+  {{- if $duties.deadPods }}
+  # deadPods: see whose a pod is, and its Deployment's settings.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [list, watch]
+  # deadPods: remove it.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  {{- end }}
+  {{- if $duties.statefulSets }}
+  # statefulSets: find failed ones, and roll them back.
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch, patch]
+  # statefulSets: evict the pod that one is stuck on.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  {{- end }}
+  {{- if $duties.daemonSets }}
+  # daemonSets: find failed ones, and roll them back.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [get, list, watch, patch]
+  {{- end }}
+  {{- if $sets }}
+  # statefulSets, daemonSets: tell revisions apart, and record on each whether it has been healthy.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, watch, patch]
   {{- end }}
   {{- if $duties.deployments }}
   # deployments: find failed ones, and roll them back, scale them to zero or delete them.
@@ -100,12 +141,12 @@ rules:
     resources: [configmaps]
     resourceNames: [{{ $name }}-config]
     verbs: [get]
-  {{- if $duties.deployments }}
-  # deployments: create the circuit breaker. Kubernetes cannot limit `create` to one name.
+  {{- if or $duties.deployments $sets }}
+  # Create the circuit breaker. Kubernetes cannot limit `create` to one name.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]
-  # deployments: count actions in the breaker, where the count survives a restart.
+  # Count actions in the breaker, where the count survives a restart.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [{{ $name }}-breaker]

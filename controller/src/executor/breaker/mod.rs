@@ -142,7 +142,7 @@ impl Permit<'_> {
             false => (breaker.limits.per_namespace, " in this namespace"),
         };
         Ok(state.stops(&target.namespace).then(|| format!(
-            "the circuit breaker is open after {count} destructive actions{place} within {}, and no Deployment{place} is cleaned up until it is reset: {}",
+            "the circuit breaker is open after {count} destructive actions{place} within {}, and no workload{place} is cleaned up until it is reset: {}",
             duration::show(breaker.limits.window),
             breaker.reset_command(&target.namespace),
         )))

@@ -34,7 +34,18 @@ fn workloads() -> Vec<Value> {
         stray.with(orphan),
         object("ControllerRevision", "save").labelled("saved", "true").with(save),
     ];
+    let dead = pod("dead", &[])
+        .annotated("dead-pod-ttl", "1s")
+        .with(json!({"status": {"phase": "Failed"}}));
+    let terminating =
+        pod("terminating", &[]).with(json!({"metadata": {"deletionTimestamp": ago(600)}}));
+    let sets = [Kind::StatefulSet, Kind::DaemonSet].into_iter().flat_map(|kind| {
+        let [set, rest @ ..] = failing_set(kind);
+        [set.with(json!({"metadata": {"managedFields": [ours]}}))].into_iter().chain(rest)
+    });
     (singles.into_iter())
+        .chain([dead.owned_by(Kind::ReplicaSet, "rollback-old"), terminating])
+        .chain(sets)
         .chain(console("shell"))
         .chain(overdue_job("stuck", "ErrImagePull"))
         .chain(cleanups.into_iter().flat_map(|cleanup| failing_deployment(cleanup, cleanup)))
@@ -54,7 +65,7 @@ async fn written(label: &str, config: Value) -> Vec<String> {
 async fn no_rule_writes_in_audit_mode() {
     assert_eq!(written("audit", json!({})).await, ["events", "leases"]);
     assert_eq!(written("true", json!({"audit": true})).await, ["events", "leases"]);
-    let all = "configmaps controllerrevisions deployments events jobs leases pods replicasets";
+    let all = "configmaps controllerrevisions daemonsets deployments events jobs leases pods replicasets statefulsets";
     assert_eq!(written("true", json!({})).await.join(" "), all);
 }
 
@@ -95,5 +106,5 @@ async fn audit_mode_says_which_runs_would_start_and_how_many_jobs_would_go() {
     let runs = Vec::from_iter(runs.iter().map(|it| it.split_once("the Job ").map(|it| it.1)));
     let remaining = "runs its command 3 times more for its remaining completions";
     assert_eq!(runs, [Some("retries its command up to 2 times"), None, Some(remaining)]);
-    assert!(server.events("JobsExpiring")[0].starts_with("audit: would remove 2 finished Jobs"));
+    assert!(server.events("RemovalsDue")[0].starts_with("audit: would remove 2 finished Jobs"));
 }

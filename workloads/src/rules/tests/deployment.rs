@@ -3,7 +3,7 @@ use lastcall_policy::settings::Cleanup;
 use super::*;
 use crate::{
     model::{Deployment, Pod, ReplicaSet},
-    rules::deployment::{Failure, Verdict, verdict as decide},
+    rules::rollout::{Failure, Verdict, verdict as decide},
 };
 
 const NOW: i64 = 1000;

@@ -5,6 +5,8 @@ mod deployment;
 mod index;
 mod jobs;
 mod ladder;
+mod reports;
+mod sets;
 mod sidecars;
 
 use jiff::Timestamp;

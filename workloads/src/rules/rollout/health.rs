@@ -1,13 +1,13 @@
-//! How each pod of a Deployment is doing.
+//! How each pod of a workload is doing.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use lastcall_policy::{Settings, outcome::Outcome};
+use lastcall_policy::{Settings, duration::show, outcome::Outcome};
 
 use crate::{
     index::Index,
-    model::{Container, Deployment, Obstacle, Placement, Pod, ReplicaSet, State},
+    model::{Container, Obstacle, Placement, Pod, Revision, State, Workload},
     time::after,
 };
 
@@ -24,38 +24,54 @@ pub(super) enum Health {
     Unclear(Timestamp),
     /// Crashing or unable to start, since then and for this cause.
     Failing(Timestamp, String),
+    /// Not Ready when `ready-timeout` ran out, which was then, for this cause.
+    NeverReady(Timestamp, String),
+}
+
+impl Health {
+    /// Since when it has been failing, and why.
+    pub(super) fn failure(&self) -> Option<(Timestamp, &str)> {
+        match self {
+            Self::Failing(since, cause) | Self::NeverReady(since, cause) => Some((*since, cause)),
+            _ => None,
+        }
+    }
+
+    fn may_pass(&self, pod: &Pod) -> bool {
+        !matches!(self, Self::NeverReady(..)) && may_recover(pod)
+    }
 }
 
 /// One revision and its live pods.
-pub(super) struct Revision<'a> {
-    pub(super) facts: &'a ReplicaSet,
+pub(super) struct Replicas<'a> {
+    pub(super) facts: &'a Revision,
     pub(super) pods: Vec<(&'a Pod, Health)>,
 }
 
-impl<'a> Revision<'a> {
+impl<'a> Replicas<'a> {
     pub(super) fn all(
-        deployment: &'a Deployment,
+        workload: &'a Workload,
         namespace: &'a Index,
         settings: &Settings,
         now: Timestamp,
     ) -> Vec<Self> {
-        let revision = |facts: &'a ReplicaSet| {
-            let live = namespace.pods.owned_by(&facts.head.uid).filter(|pod| pod.is_live());
+        let revision = |facts: &'a Revision| {
+            let live = namespace.pods_of(facts).filter(|pod| pod.is_live());
             Self {
                 facts,
                 pods: live.map(|pod| (pod, health(pod, facts, namespace, settings, now))).collect(),
             }
         };
-        namespace.replica_sets.owned_by(&deployment.head.uid).map(revision).collect()
+        namespace.revisions(workload).map(revision).collect()
     }
 
-    /// What has been done to `deployment`, by its own record and its revisions' copies of that.
+    /// What has been done to `workload`, by its own record and its revisions' copies of that.
     pub(super) fn outcomes(
-        deployment: &'a Deployment,
+        workload: &'a Workload,
         all: &[Self],
     ) -> impl Iterator<Item = &'a Outcome> {
-        let outcomes = all.iter().map(|it| &it.facts.outcome).chain([&deployment.outcome]);
-        let head = &deployment.head;
+        let outcomes = all.iter().map(|it| &it.facts.outcome).chain([&workload.outcome]);
+        let head = &workload.head;
         outcomes.filter_map(Option::as_deref).filter(|it| it.is_about(&head.uid, head.created))
     }
 
@@ -64,20 +80,33 @@ impl<'a> Revision<'a> {
     }
 
     pub(super) fn may_recover(&self) -> bool {
-        self.pods.iter().any(|(pod, _)| may_recover(pod))
+        self.pods.iter().any(|(pod, health)| health.may_pass(pod))
     }
 
-    pub(super) fn failing(&self) -> impl Iterator<Item = &Pod> {
-        let failing = self.pods.iter().filter(|(_, health)| matches!(health, Health::Failing(..)));
-        failing.map(|(pod, _)| *pod)
+    /// Whether every failing pod is running again, and might not crash this time.
+    pub(super) fn may_all_recover(&self) -> bool {
+        self.pods.iter().all(|(pod, health)| health.failure().is_none() || health.may_pass(pod))
     }
 
-    pub(super) fn earliest_failure(&self) -> Option<(Timestamp, &str)> {
-        let failures = self.pods.iter().filter_map(|(_, health)| match health {
-            Health::Failing(since, cause) => Some((*since, cause.as_str())),
-            _ => None,
+    /// The failure that makes the revision count as failed soonest, and when that is.
+    pub(super) fn first_failure(
+        &self,
+        settings: &Settings,
+    ) -> Option<(Timestamp, Timestamp, &str)> {
+        let failures = self.pods.iter().filter_map(|(_, health)| {
+            let (since, cause) = health.failure()?;
+            let has_waited = matches!(health, Health::NeverReady(..));
+            Some((
+                if has_waited { since } else { after(since, settings.failed_for()) },
+                since,
+                cause,
+            ))
         });
         failures.min()
+    }
+
+    pub(super) fn is_never_ready(&self) -> bool {
+        self.pods.iter().any(|(_, health)| matches!(health, Health::NeverReady(..)))
     }
 
     pub(super) fn unclear_since(&self) -> Option<Timestamp> {
@@ -99,6 +128,16 @@ pub(super) fn ready_since(pod: &Pod) -> Option<Timestamp> {
     pod.is_ready.then(|| starts(pod).fold(pod.readiness_changed, Timestamp::max))
 }
 
+/// When `ready-timeout` runs out for `pod`. It spares a revision that has been healthy.
+pub(super) fn ready_by(pod: &Pod, revision: &Revision, settings: &Settings) -> Option<Timestamp> {
+    let Placement::Scheduled(scheduled) = pod.placement else {
+        return None;
+    };
+    let timeout =
+        settings.ready_timeout().filter(|_| !pod.is_ready && revision.healthy.is_none())?;
+    Some(after(scheduled.max(pod.readiness_changed), timeout))
+}
+
 /// When each running container started.
 pub(super) fn starts(pod: &Pod) -> impl Iterator<Item = Timestamp> {
     pod.all_containers().filter_map(|container| match container.state {
@@ -112,7 +151,7 @@ pub(super) fn restarts(pod: &Pod) -> u32 {
 }
 
 /// Whether something in `pod` is running, and nothing is down.
-pub(super) fn may_recover(pod: &Pod) -> bool {
+fn may_recover(pod: &Pod) -> bool {
     let is_blocked =
         pod.all_containers().any(|container| matches!(container.state, State::Blocked(_)));
     starts(pod).next().is_some()
@@ -134,7 +173,7 @@ fn crashers(pod: &Pod) -> impl Iterator<Item = &Container> {
 
 fn health(
     pod: &Pod,
-    revision: &ReplicaSet,
+    revision: &Revision,
     namespace: &Index,
     settings: &Settings,
     now: Timestamp,
@@ -159,8 +198,15 @@ fn health(
         // A pod does not say when it passed the limit, but one that is further past did so earlier.
         let since = if excess > 1 { exit.at.min(pod.readiness_changed) } else { exit.at };
         let (name, restarts) = (container.name(), container.restarts);
+        let (fault, advice) = match (exit.code, revision.head.owner.as_ref()) {
+            (0, Some((kind, _))) => (
+                "exiting",
+                format!("; a program that finishes belongs in a Job, not in a {}", kind.name()),
+            ),
+            _ => ("crashing", String::new()),
+        };
         let cause = format!(
-            "container {name} of pod {} keeps crashing: {exit}, restart count {restarts}",
+            "container {name} of pod {} keeps {fault}: {exit}, restart count {restarts}{advice}",
             pod.head.name
         );
         return Health::Failing(since, cause);
@@ -173,6 +219,12 @@ fn health(
     match pod.obstacle(&pod.containers, namespace.events.about(&pod.head.uid, scheduled)) {
         Some(Obstacle::Known(cause)) => {
             Health::Failing(since, format!("pod {}: {cause}", pod.head.name))
+        }
+        _ if let Some(over) = ready_by(pod, revision, settings).filter(|&over| over <= now) => {
+            let timeout = show(settings.ready_timeout().unwrap_or_default());
+            let probe = namespace.events.probe(&pod.head.uid).map(|said| format!(": {said}"));
+            let cause = format!("pod {} has not been Ready for {timeout}", pod.head.name);
+            Health::NeverReady(over, cause + &probe.unwrap_or_default())
         }
         Some(Obstacle::Unclear) => Health::Unclear(since),
         None if may_recover(pod) && (crasher.is_none() || counted == 0) => Health::Warming,

@@ -1,4 +1,4 @@
-//! Takes a failing Deployment one step on: a report, or a warning and then an action.
+//! Takes a failing workload one step on: a report, or a warning and then an action.
 
 use jiff::Timestamp;
 use lastcall_policy::{
@@ -11,19 +11,22 @@ use super::{Failure, marks};
 use crate::{
     decision::{Change, Decision, Effect, Intent, Notice, Report, Trouble, Write},
     index::{Detail, Index},
-    model::Deployment,
+    kind::Kind,
+    model::Workload,
 };
 
 pub(super) fn decide(
     failure: &Failure,
-    deployment: &Deployment,
+    workload: &Workload,
     namespace: &Index,
     now: Timestamp,
 ) -> Decision {
     let healthy = failure.last_healthy.unwrap_or_default();
     let back = format!("it back to revision {healthy}");
     let (action, change, verb, what) = match failure.action {
-        Cleanup::Report => (Action::DeploymentFailed, None, ["report", "reported"], "it"),
+        Cleanup::Report | Cleanup::Unstick => {
+            (Action::DeploymentFailed, None, ["report", "reported"], "it")
+        }
         Cleanup::Rollback => (
             Action::DeploymentRolledBack,
             Some(Change::RollBack(healthy)),
@@ -40,6 +43,7 @@ pub(super) fn decide(
             (Action::DeploymentDeleted, Some(Change::SaveAndDelete), ["delete", "deleted"], "it")
         }
     };
+    let (action, kind) = (named_for(action, workload), workload.kind.name());
     let (to_do, is_due) = (format!("{} {what}", verb[0]), failure.due <= now);
     let saving = if failure.action == Cleanup::Delete { "save and " } else { "" };
     let intent = Intent {
@@ -47,17 +51,24 @@ pub(super) fn decide(
         cleanup: Some(failure.action),
         ..Intent::to(format!("{saving}{to_do}"), failure.due)
     };
-    let decision = Decision::intending(failure, failure.since, intent)
+    let mut decision = Decision::intending(failure, failure.since, intent)
         .troubled(Trouble::RolloutFailing, failure.since);
+    let is_spoken_of = !failure.is_warned || is_due;
+    decision
+        .effects
+        .extend((failure.is_never_ready && is_spoken_of).then_some(Effect::Read(Detail::Events)));
     if !failure.is_warned {
-        return warn(decision, failure, &to_do, deployment, namespace, now);
+        return warn(decision, failure, &to_do, workload, namespace, now);
     }
     if !is_due || failure.may_recover {
         return decision.again_by((!is_due).then_some(failure.due));
     }
-    let (target, occasion) = (namespace.target(deployment), (failure.revision, &failure.restraint));
+    let (target, occasion) = (
+        namespace.target_with(workload.kind, &workload.head),
+        (failure.revision, &failure.restraint),
+    );
     let Some(change) = change else {
-        let message = format!("the Deployment has failed: {failure}");
+        let message = format!("the {kind} has failed: {failure}");
         return decision.with(Effect::Report(Report::new(action, &target, message).on(occasion)));
     };
     let mut report =
@@ -67,11 +78,17 @@ pub(super) fn decide(
     } else {
         "lastcall restore"
     };
-    report.message +=
-        &format!(". To bring it back: {undo} deployment/{} -n {}", target.name, target.namespace);
+    report.message += &format!(
+        ". To bring it back: {undo} {}/{} -n {}",
+        target.kind.singular(),
+        target.name,
+        target.namespace
+    );
     let mut outcome = Outcome::new(action, now, failure.cause.clone());
     outcome.revision = Some(failure.revision);
-    outcome.replicas = (change == Change::ScaleToZero).then_some(deployment.replicas);
+    let current = namespace.current_revision(workload).filter(|it| it.kind != Kind::ReplicaSet);
+    outcome.revision_name = current.map(|it| it.head.name.to_string());
+    outcome.replicas = (change == Change::ScaleToZero).then_some(workload.replicas);
     decision.with(Write::new(target, change).recording(outcome).reporting(Notice::After, report))
 }
 
@@ -79,12 +96,12 @@ fn warn(
     mut decision: Decision,
     failure: &Failure,
     to_do: &str,
-    deployment: &Deployment,
+    workload: &Workload,
     namespace: &Index,
     now: Timestamp,
 ) -> Decision {
-    let target = namespace.target(deployment);
-    if failure.action == Cleanup::Delete && deployment.has_keeper {
+    let target = namespace.target_with(workload.kind, &workload.head);
+    if failure.action == Cleanup::Delete && workload.has_keeper {
         decision = decision.with(Effect::Read(Detail::Saves));
         if namespace.saves.iter().any(|save| save.is_twin) {
             let reason = "it was deleted before, and its owner or deployment tool created it again";
@@ -93,18 +110,26 @@ fn warn(
             return decision.with(Write::new(target, Change::Record).recording(outcome));
         }
     }
-    let mut revisions = namespace.replica_sets.owned_by(&deployment.head.uid);
-    let Some(current) = revisions.find(|set| set.revision == deployment.revision) else {
+    let Some(current) = namespace.current_revision(workload) else {
         return decision;
     };
-    let wait = roughly(between(now, failure.due));
+    let (wait, kind) = (roughly(between(now, failure.due)), workload.kind.name());
     let message = format!(
-        "the Deployment is failing, and lastcall will {to_do} in {wait} unless it recovers: {failure}"
+        "the {kind} is failing, and lastcall will {to_do} in {wait} unless it recovers: {failure}"
     );
-    let warning =
-        Report::new(Action::DeploymentFailing, &target, message).on(&current.head.version);
+    let warning = Report::new(named_for(Action::DeploymentFailing, workload), &target, message)
+        .on(&current.head.version);
     decision.with(
-        Write::new(namespace.target(current), marks::warned(now))
+        Write::new(namespace.target_with(current.kind, &current.head), marks::warned(now))
             .reporting(Notice::Warning, warning),
     )
+}
+
+fn named_for(action: Action, workload: &Workload) -> Action {
+    match action {
+        _ if workload.kind == Kind::Deployment => action,
+        Action::DeploymentFailing => Action::WorkloadFailing,
+        Action::DeploymentRolledBack => Action::WorkloadRolledBack,
+        _ => Action::WorkloadFailed,
+    }
 }
