@@ -3,6 +3,8 @@
 
 # The commit of the latest release, which compatibility is tested against.
 export RELEASED=8e1578c2c9bd0ba3b1a229dbcfa839904206562c
+# Where downloaded programs are kept.
+TOOLS=${CLUSTER_TOOLS:-$HOME/.cache/lastcall/tools}
 
 fail() {
   echo "${0##*/}: $*" >&2
@@ -53,4 +55,18 @@ require_conda() {
     rm -rf "$folder"
     fail "could not install $*. 'micromamba search -c conda-forge ${1%%=*}' lists the versions."
   }
+}
+
+# require_unpacked PROGRAM PACKAGE: puts a program from Debian on PATH. Installing it would start a server.
+require_unpacked() {
+  local folder=$TOOLS/debian work
+  [[ :$PATH: == *:$folder/usr/bin:* ]] || export PATH=$PATH:$folder/usr/bin
+  ! command -v "$1" >/dev/null || return 0
+  command -v apt-get >/dev/null || fail "$1 is missing. Debian has it in the package $2."
+  echo "Unpacking $2" >&2
+  [ "$(id -u)" != 0 ] || apt-get update -qq >&2
+  mkdir -p "$folder"
+  work=$(mktemp -d)
+  (cd "$work" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$2" && dpkg --extract ./*.deb "$folder")
+  rm -r "$work"
 }

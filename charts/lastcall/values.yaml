@@ -72,6 +72,8 @@ duties:
   deadPods: true
   # Report CronJobs that miss their schedule, and pods that stay Terminating.
   reports: true
+  # Record on a workload why it failed.
+  evidence: true
   # Let exactly one pod of each console run.
   consoles: true
 
@@ -101,6 +103,14 @@ consoles:
   maxTimeout: 24h
   # How long a console is kept after its end.
   ttl: 24h
+
+evidence:
+  # How many of a failing container's last lines to record. Whoever may read the workload can then read them.
+  logLines: 0
+
+metrics:
+  # The most workloads that get a series of lastcall_workload_trouble at once.
+  maxWorkloads: 500
 
 certificate:
   # self-managed: the webhook makes and rotates its own certificate.
@@ -203,6 +213,12 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+
+# Adds alerts about stuck workloads to prometheusRule, and a dashboard of them to grafanaDashboard.
+workloadAlerts:
+  enabled: false
+  # How long a workload must be stuck.
+  for: 5m
 
 # The dashboard in files/dashboard.json, as a ConfigMap for Grafana's sidecar to find.
 grafanaDashboard:

@@ -3,7 +3,9 @@
 mod advice;
 mod connection;
 mod console;
+mod evidence;
 mod explain;
+mod files;
 mod finding;
 mod hint;
 mod names;
@@ -13,6 +15,7 @@ mod restore;
 mod serve;
 mod status;
 mod terminal;
+mod wait;
 
 use std::{path::Path, process::ExitCode};
 
@@ -44,6 +47,8 @@ enum Command {
     Status(status::Args),
     /// Say what lastcall makes of a workload, and check its settings
     Explain(explain::Args),
+    /// Wait for a Job or a rollout to end either way, and exit as it did
+    Wait(wait::Args),
     /// Run a command in the cluster at most once
     Console(console::Args),
     /// Bring back a Deployment that was deleted or scaled to zero
@@ -64,6 +69,7 @@ async fn run(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Status(args) => status::run(&args, &connection).await,
         Command::Explain(args) => explain::run(&args, &connection).await,
+        Command::Wait(args) => wait::run(args, &connection).await,
         Command::Console(args) => console::run(args, &connection).await,
         Command::Restore(args) => restore::run(args, &connection).await,
         Command::Completions { shell } => {

@@ -2,6 +2,8 @@
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
+use lastcall_policy::problem::steers;
+
 /// The most characters in a line of prose, and in a cell that another follows. JSON has them all.
 const LONGEST: (usize, usize) = (1000, 320);
 
@@ -20,10 +22,9 @@ pub fn plain(text: &str) -> String {
 
 /// The same at any length, for what is of use only whole.
 pub fn escaped(text: &str) -> String {
-    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || reorders(c) {
+        if steers(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);
@@ -54,6 +55,11 @@ pub fn print(text: &str) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
+}
+
+/// Tells the user something, apart from a workload's output. The terminal may be gone.
+pub fn say(text: &str) {
+    let _nobody_to_tell = writeln!(io::stderr(), "lastcall: {}", plain_lines(text));
 }
 
 /// Writes an error to standard error, unless its reader has gone too.

@@ -12,6 +12,7 @@ pub mod client;
 mod clock;
 mod compat;
 mod executor;
+pub mod feed;
 mod release;
 mod runtime;
 mod sinks;

@@ -7,7 +7,7 @@ use kube::{Client, api::ListParams};
 use lastcall_policy::{Config, model::Meta};
 use lastcall_workloads::{
     Index, Kind,
-    index::{Address, metadata},
+    index::{Address, Detail, metadata},
 };
 
 use crate::client::{Api, Class, Error, meta_of};
@@ -37,6 +37,7 @@ impl Survey {
             survey.list(&api, kind, namespace, add).await?;
         }
         survey.list(&api, Kind::Event, namespace, |index, json| index.events.add(json)).await?;
+        survey.namespaces.values_mut().for_each(|index| index.details.push(Detail::Events));
         Ok(survey)
     }
 

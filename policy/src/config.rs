@@ -43,6 +43,10 @@ pub struct Config {
     pub deployments: Deployments,
     /// How long consoles live.
     pub consoles: Consoles,
+    /// What is kept of a failure.
+    pub evidence: Evidence,
+    /// How many series there may be.
+    pub metrics: Metrics,
 }
 
 impl Config {
@@ -160,6 +164,8 @@ duties! {
     DeadPods: dead_pods,
     /// Report missed schedules, and pods that stay Terminating.
     Reports: reports,
+    /// Record on a workload why it failed.
+    Evidence: evidence,
     /// Run consoles at most once.
     Consoles: consoles,
 }
@@ -264,5 +270,27 @@ pub struct Consoles {
 impl Default for Consoles {
     fn default() -> Self {
         Self { timeout: HOUR, max_timeout: 24 * HOUR, ttl: 24 * HOUR }
+    }
+}
+
+/// What is kept of a failure.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Evidence {
+    /// How many of a container's last lines.
+    pub log_lines: u32,
+}
+
+/// How many series there may be.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Metrics {
+    /// Of workloads that need attention.
+    pub max_workloads: usize,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self { max_workloads: 500 }
     }
 }

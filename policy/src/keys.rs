@@ -21,6 +21,8 @@ pub const MANAGED: &str = "lastcall.dev/managed";
 pub const PLAN: &str = "lastcall.dev/plan";
 /// Written annotation: what the controller did.
 pub const OUTCOME: &str = "lastcall.dev/outcome";
+/// Written annotation: why a workload failed.
+pub const EVIDENCE: &str = "lastcall.dev/evidence";
 /// Written annotation: the controller has seen a pod's work end.
 pub const WORK_OVER: &str = "lastcall.dev/work-over";
 /// Written annotation: who opened a console.
@@ -44,10 +46,11 @@ pub const SAVED: &str = "lastcall.dev/saved";
 pub const HOOK_RUNNING: &str = "lastcall.dev/hook-running";
 
 /// Every key that lastcall writes by itself.
-pub const WRITTEN: [&str; 10] = [
+pub const WRITTEN: [&str; 11] = [
     MANAGED,
     PLAN,
     OUTCOME,
+    EVIDENCE,
     WORK_OVER,
     CONSOLE_USER,
     CONSOLE_POD,

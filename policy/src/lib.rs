@@ -11,6 +11,7 @@ mod compat;
 pub mod config;
 pub mod console;
 pub mod duration;
+pub mod evidence;
 pub mod hook;
 pub mod job;
 pub mod keys;

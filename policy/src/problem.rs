@@ -61,6 +61,16 @@ pub fn quoted(text: &str) -> String {
     format!("{shown:?}{}", if shown.len() < text.len() { "..." } else { "" })
 }
 
+/// Whether a terminal would act on this character, or reorder the text around it.
+pub fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// A program's output, with nothing left that [`steers`] but line breaks and tabs.
+pub fn harmless(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c| steers(c) && c != '\n' && c != '\t', "\u{fffd}")
+}
+
 fn clipped(text: &str) -> &str {
     &text[..text.floor_char_boundary(80)]
 }

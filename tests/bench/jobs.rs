@@ -126,6 +126,7 @@ fn run(namespace: &Namespace, name: &str, way: Way, completions: &Completions) -
     let exited = main.next();
     let stopped = sidecar.map_or(exited, |sidecar| sidecar.next());
     let completed = completions.of(name);
+    namespace.wait_for_job(name, "Complete");
 
     let by_controller = matches!(way, Way::Replace | Way::Phase).then(|| way.name());
     assert_eq!(namespace.pod_of(name).written("outcome")["method"].as_str(), by_controller);
@@ -178,14 +179,14 @@ impl Lifeline {
     }
 }
 
-/// When a watch first saw each Job complete.
-struct Completions {
+/// When a watch first saw each Job end.
+pub struct Completions {
     watch: Child,
     seen: Arc<Mutex<HashMap<String, Instant>>>,
 }
 
 impl Completions {
-    fn watch() -> Self {
+    pub fn watch() -> Self {
         let mut command = kubectl("get --raw /apis/batch/v1/jobs?watch=1").into_command();
         let mut watch = command.stdout(Stdio::piped()).spawn().expect("start kubectl");
         let events = BufReader::new(watch.stdout.take().expect("the output is piped"));
@@ -195,7 +196,8 @@ impl Completions {
             for line in events.lines().map_while(Result::ok) {
                 let now = Instant::now();
                 let event: Value = serde_json::from_str(&line).expect("a watch sends JSON");
-                if event["object"].condition("Complete").is_some() {
+                if ["Complete", "Failed"].iter().any(|end| event["object"].condition(end).is_some())
+                {
                     let mut notes = notes.lock().expect("no holder panics");
                     notes.entry(event["object"].name().to_owned()).or_insert(now);
                 }
@@ -204,8 +206,8 @@ impl Completions {
         Self { watch, seen }
     }
 
-    fn of(&self, job: &str) -> Instant {
-        eventually(&format!("job/{job} to complete"), || self.seen.lock().ok()?.get(job).copied())
+    pub fn of(&self, job: &str) -> Instant {
+        eventually(&format!("job/{job} to end"), || self.seen.lock().ok()?.get(job).copied())
     }
 }
 

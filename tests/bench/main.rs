@@ -10,6 +10,7 @@ mod reaction;
 mod report;
 mod samples;
 mod shim;
+mod wait;
 mod webhook;
 mod workload;
 mod wrk;
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
             "shim" => shim::measure,
             "webhook" => webhook::measure,
             "jobs" => jobs::measure,
+            "wait" => wait::measure,
             "admission" => admission::measure,
             "controller" => controller::measure,
             "plot" => return plot::draw(),

@@ -15,6 +15,7 @@ mod chaos;
 mod console_outages;
 mod deployments;
 mod drain_timing;
+mod evidence;
 mod options;
 mod outages;
 mod registry;

@@ -7,6 +7,7 @@
 )]
 
 mod admission;
+mod alerts;
 mod asking;
 mod audit;
 mod chart;
@@ -18,6 +19,7 @@ mod console_terminal;
 mod copies;
 mod deployments;
 mod drain;
+mod evidence;
 mod explain;
 mod hanging;
 mod injection;
@@ -45,3 +47,4 @@ mod sidecars;
 mod status;
 mod supervised;
 mod untouched;
+mod wait;

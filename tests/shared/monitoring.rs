@@ -2,13 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lastcall_tests::{Object, Value, cluster, install, markdown};
+use lastcall_tests::{
+    Manifest, Namespace, Object, Value, cluster, eventually, install, json, markdown,
+    stuck::unschedulable_job,
+};
 
-/// The pages of a webhook and of the leader.
+/// The pages of a webhook and of the leader, once these have every metric.
 fn pages() -> String {
-    [&install::pods("webhook")[0], &install::leader()]
-        .map(|pod| install::scrape(pod).expect("the pod serves /metrics"))
-        .concat()
+    let ns = Namespace::with_labels("metrics", json!({"lastcall.dev/enabled": "audit"}));
+    ns.create(&unschedulable_job("stuck").annotated("schedule-timeout", "1s"));
+    eventually("a series for a stuck Job", || {
+        let pods = [&install::pods("webhook")[0], &install::leader()];
+        let pages = pods.map(|pod| install::scrape(pod).expect("the pod serves /metrics")).concat();
+        pages.contains(&format!("trouble{{workload_namespace=\"{}\"", ns.name)).then_some(pages)
+    })
 }
 
 /// The labels of each metric's samples, as `name="value"`.
@@ -48,7 +55,9 @@ fn listed<'a>(query: &'a str, open: &'a str, close: char) -> impl Iterator<Item 
 fn every_metric_and_label_in_the_alerts_and_the_dashboard_is_served() {
     let pages = pages();
     let series = series(&pages);
-    for file in ["alerts.yaml", "dashboard.json"].map(chart_file) {
+    for file in ["alerts.yaml", "dashboard.json", "workload-alerts.yaml", "workload-dashboard.json"]
+        .map(chart_file)
+    {
         let queries = all(&file, "expr");
         assert!(!queries.is_empty());
         for query in queries {
@@ -94,7 +103,7 @@ fn the_manual_lists_every_metric_with_its_labels_and_every_alert() {
         .collect();
     assert_eq!(served, documented);
 
-    let alerts = chart_file("alerts.yaml");
+    let alerts = json!(["alerts.yaml", "workload-alerts.yaml"].map(chart_file));
     assert_eq!(BTreeSet::from_iter(all(&alerts, "alert")), markdown::names(&manual, "## Alerts"));
 }
 

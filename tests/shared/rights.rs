@@ -9,7 +9,7 @@ use lastcall_tests::{
     markdown::{code_spans, rows},
 };
 
-const DUTIES: [&str; 9] = [
+const DUTIES: [&str; 10] = [
     "sidecars",
     "jobTimeouts",
     "jobTtl",
@@ -18,9 +18,11 @@ const DUTIES: [&str; 9] = [
     "daemonSets",
     "deadPods",
     "reports",
+    "evidence",
     "consoles",
 ];
 const SELF_MANAGED: &str = "self-managed";
+const LOGS: &str = "evidence.logLines";
 const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 
 /// Each right as `ROLE VERB RESOURCE[ NAME]`, with only these switches on.
@@ -28,7 +30,10 @@ fn granted(on: &[&str]) -> BTreeSet<String> {
     let duties: Value = DUTIES.map(|duty| (duty, on.contains(&duty))).into_iter().collect();
     let mode = if on.contains(&SELF_MANAGED) { SELF_MANAGED } else { "cert-manager" };
     let mut rights = BTreeSet::new();
-    for role in render(&json!({"duties": duties, "certificate": {"mode": mode}})) {
+    let evidence = json!({"logLines": u8::from(on.contains(&LOGS))});
+    for role in
+        render(&json!({"duties": duties, "evidence": evidence, "certificate": {"mode": mode}}))
+    {
         for rule in role.items("/rules") {
             let words = |field| rule.items(field).iter().map(|word| word.text(""));
             let mut targets = Vec::new();
@@ -71,8 +76,8 @@ fn documented(on: &[&str]) -> BTreeSet<String> {
 
 #[test]
 fn each_switch_grants_exactly_the_rights_that_the_manual_gives_it() {
-    let all = [&DUTIES[..], &[SELF_MANAGED]].concat();
-    for on in all.chunks(1).chain([&all[..], &[]]) {
+    let all = [&DUTIES[..], &[SELF_MANAGED, LOGS]].concat();
+    for on in all[..all.len() - 1].chunks(1).chain([&all[..], &[]]) {
         let (granted, documented) = (granted(on), documented(on));
         let differences: Vec<_> = granted.symmetric_difference(&documented).collect();
         assert!(

@@ -38,7 +38,21 @@ impl Background {
 
     /// Sends it SIGINT.
     pub fn interrupt(&self) {
-        kill_process(Pid::from_child(&self.child), Signal::INT).expect("send a signal");
+        self.send(Signal::INT);
+    }
+
+    /// Freezes it, as a laptop's sleep would.
+    pub fn pause(&self) {
+        self.send(Signal::STOP);
+    }
+
+    /// Lets it run on.
+    pub fn resume(&self) {
+        self.send(Signal::CONT);
+    }
+
+    fn send(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).expect("send a signal");
     }
 
     /// Waits for its exit code.

@@ -174,6 +174,14 @@ impl Namespace {
         })
     }
 
+    /// The same for one that says `text`, where others of that reason may come first.
+    #[track_caller]
+    pub fn wait_to_be_told(&self, name: &str, reason: &str, text: &str) {
+        until(&format!("the Event {reason} on {name} to say {text:?}"), || {
+            self.told(name, reason).iter().any(|message| message.contains(text))
+        });
+    }
+
     /// Waits until a container's log holds a text, and returns the log.
     #[track_caller]
     pub fn wait_for_log(&self, pod: &str, container: &str, text: &str) -> String {

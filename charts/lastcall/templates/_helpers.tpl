@@ -84,7 +84,7 @@ true
 
 {{/* config.yaml, which the webhook and the controller share. */}}
 {{- define "lastcall.config" -}}
-{{- $config := pick .Values "audit" "excludedNamespaces" "defaults" "catalogue" "shim" "drain" "duties" "backlog" "deployments" "consoles" | deepCopy -}}
+{{- $config := pick .Values "audit" "excludedNamespaces" "defaults" "catalogue" "shim" "drain" "duties" "backlog" "deployments" "consoles" "evidence" "metrics" | deepCopy -}}
 {{- $_ := set $config.shim "image" ($config.shim.image | default (include "lastcall.image" .)) -}}
 {{- range $key, $value := $config.defaults -}}
   {{- if kindIs "bool" $value -}}

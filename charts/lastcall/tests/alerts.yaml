@@ -1,5 +1,5 @@
 # promtool test rules charts/lastcall/tests/alerts.yaml
-rule_files: [../files/alerts.yaml]
+rule_files: [../files/alerts.yaml, ../files/workload-alerts.yaml]
 evaluation_interval: 1m
 tests:
   - name: the webhook is down only when its last replica is gone
@@ -147,3 +147,24 @@ tests:
           - exp_labels: {severity: warning, namespace: lastcall}
             exp_annotations:
               summary: The controller cannot write to some objects. Events with the reason WriteFailed name them.
+
+  - name: a stuck workload is reported under its own namespace, and so is a full list under the release's
+    interval: 1m
+    input_series:
+      - series: lastcall_workload_trouble{namespace="lastcall", workload_namespace="shop", kind="Job", name="a", reason="cannot-start"}
+        values: 1x20
+      - series: lastcall_workload_trouble_dropped{namespace="lastcall"}
+        values: 3x20
+    alert_rule_test:
+      - {eval_time: 4m, alertname: LastcallWorkloadStuck, exp_alerts: []}
+      - eval_time: 6m
+        alertname: LastcallWorkloadStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, workload_namespace: shop, kind: Job, name: a, reason: cannot-start}
+            exp_annotations: {summary: "Job a needs attention: cannot-start.", description: lastcall explain job/a -n shop}
+      - eval_time: 16m
+        alertname: LastcallWorkloadsNotListed
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: lastcall}
+            exp_annotations:
+              summary: More workloads need attention than metrics.maxWorkloads, so some have no alert. `lastcall status -A` lists all.

@@ -48,3 +48,6 @@ networkPolicy:
 serviceMonitor: {enabled: true, interval: 15, labels: {release: prometheus}}
 prometheusRule: {enabled: true, labels: {release: prometheus}}
 grafanaDashboard: {enabled: true}
+workloadAlerts: {enabled: true, for: 90}
+evidence: {logLines: 20}
+metrics: {maxWorkloads: 50}

@@ -17,12 +17,12 @@ mod stop;
 mod tty;
 mod watcher;
 
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::ensure;
 
 use self::cluster::{Cluster, explained};
-use crate::{connection::Connection, names::name_of, terminal::plain_lines};
+use crate::{connection::Connection, names::name_of, terminal::say};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -98,9 +98,4 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         Some(Action::Stop { name }) => say(&stop::run(&cluster, &name).await?),
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Tells the user something, apart from the command's output. The terminal may be gone.
-fn say(text: &str) {
-    let _ = writeln!(std::io::stderr(), "lastcall: {}", plain_lines(text));
 }

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use lastcall_documents::{Fault, Object};
 use lastcall_policy::{
-    Config, LeftAlone, Plan, Problem, Settings, Source, check, keys,
+    Config, LeftAlone, Plan, Problem, Settings, Source, check,
+    evidence::Evidence,
+    keys,
     method::{Method, PhaseCause},
     model::{Meta, Pod, Restart},
     plan::Stopper,
@@ -75,6 +77,7 @@ pub fn of_workload(workload: &Workload<'_>, inherited: &Settings, config: &Confi
             rollout::effects(workload, &own, &settings, config),
         ]
         .concat(),
+        evidence: Evidence::own(&workload.meta),
         settings: stated,
         problems,
         hint: hint(&pod, &plan, &settings),

@@ -3,12 +3,14 @@
 use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 use kube::Client;
+use lastcall_controller::restore;
 use lastcall_documents::Object;
 use lastcall_policy::{
     Settings, model, outcome::Outcome, settings::Layers, undo, work_over::restore_images,
 };
 use lastcall_workloads::{Index, Kind, Target, model::Pod};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{
     changes, effects, explanation, progress,
@@ -26,7 +28,7 @@ pub async fn explain(
     let client = connection.client().await?;
     let name = client.default_namespace();
     let search = Search::run(&client).await?;
-    let object = target.get(&client).await?.with_context(|| {
+    let (object, deletion) = find(target, &client).await?.with_context(|| {
         let plural = target.kind.plural();
         format!("there is no {target} in the namespace {name}\nSee `kubectl get {plural} -A`, and choose its namespace with -n.")
     })?;
@@ -40,7 +42,7 @@ pub async fn explain(
 
     let above = inherited(&workload, namespace);
     let patches = with_diff.then(|| changes::of(&workload, &above, config));
-    let mut notes = Vec::from_iter(outcome(&workload.meta));
+    let mut notes = Vec::from_iter(deletion.into_iter().chain(outcome(&workload.meta)));
     let pods = progress::pods(&uid, namespace);
     if workload.holder == Holder::Pod {
         let job = workload.meta.controller().and_then(|owner| namespace.jobs.get(&owner.uid));
@@ -80,6 +82,25 @@ pub async fn explain(
     notes
         .extend(survey.refused.iter().map(|(_, error)| format!("This may be incomplete: {error}")));
     Ok(Report { objects: vec![explanation], notes, ..Report::default() })
+}
+
+/// The object, or else its save and a note of its deletion.
+async fn find(target: &Named, client: &Client) -> anyhow::Result<Option<(Value, Option<String>)>> {
+    let live = target.get(client).await?;
+    if live.is_some() || target.kind != Kind::Deployment {
+        return Ok(live.map(|object| (object, None)));
+    }
+    let saved = restore::saved(client, &target.name).await;
+    let saved = saved
+        .with_context(|| format!("there is no {target}, and its save cannot be looked for"))?;
+    Ok(saved.map(|(restore::Restorable { at, reason, namespace, .. }, mut object)| {
+        (object["apiVersion"], object["kind"]) = ("apps/v1".into(), "Deployment".into());
+        let note = format!(
+            "This is its save. lastcall deleted it at {at:.0}, because {reason}. To bring it back: \
+             lastcall restore {target} -n {namespace}"
+        );
+        (object, Some(note))
+    }))
 }
 
 /// The settings of everything above the object itself.

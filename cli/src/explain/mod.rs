@@ -3,7 +3,6 @@
 mod changes;
 mod effects;
 mod explanation;
-mod files;
 mod lint;
 mod live;
 mod offline;

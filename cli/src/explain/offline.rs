@@ -10,10 +10,10 @@ use lastcall_policy::{
 
 use super::{
     changes, explanation,
-    files::Input,
     report::{Explanation, Report},
     workload::{Holder, Workload, workflow_engine},
 };
+use crate::files::Input;
 
 /// Labels and annotations that ask for a sidecar, and the container that they bring.
 const INJECTORS: [(&str, &str); 6] = [

@@ -1,7 +1,7 @@
 //! What `explain` has to say. These types are its JSON output, which docs/cli.md describes.
 
 use lastcall_documents::{Fault, Object};
-use lastcall_policy::{method::Method, settings::Stated};
+use lastcall_policy::{evidence::Evidence, method::Method, settings::Stated};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -47,6 +47,9 @@ pub struct Explanation {
     pub effects: Vec<String>,
     /// What the controller is waiting for. Only on a cluster.
     pub now: Vec<Finding>,
+    /// Why it failed, as the controller recorded it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
     pub settings: Vec<Stated>,
     pub problems: Vec<Fault>,
     pub hint: Option<Hint>,

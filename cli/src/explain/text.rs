@@ -4,6 +4,7 @@ use lastcall_policy::keys::PREFIX;
 
 use super::report::{Change, Explanation, Report};
 use crate::{
+    evidence,
     output::{counted, indented, listed},
     terminal::{Paint, escaped, plain, table},
 };
@@ -57,6 +58,16 @@ fn body(explanation: &Explanation, paint: Paint) -> String {
         let line =
             format!("{}: {}{}.", finding.object(), finding.verdict, next.unwrap_or_default());
         text += &format!("{} {}\n", paint.strong("now:"), plain(&line));
+    }
+    if let Some(found) = &explanation.evidence {
+        let revision = found.revision.map(|it| format!(", revision {it}")).unwrap_or_default();
+        text += &format!(
+            "{} at {:.0}{revision}: {}\n",
+            paint.strong("evidence:"),
+            found.at,
+            plain(&found.cause)
+        );
+        text += &evidence::containers(found);
     }
     for note in &explanation.notes {
         text += &format!("{} {}\n", paint.strong("note:"), plain(note));

@@ -6,10 +6,10 @@ use lastcall_documents::Fault;
 use lastcall_policy::Config;
 use serde_json::Value;
 
-use super::files;
+use crate::files;
 
 /// The chart's values that say how lastcall is deployed, and not what it does.
-const DEPLOYMENT_VALUES: [&str; 13] = [
+const DEPLOYMENT_VALUES: [&str; 14] = [
     "certificate",
     "controller",
     "fullnameOverride",
@@ -23,6 +23,7 @@ const DEPLOYMENT_VALUES: [&str; 13] = [
     "serviceMonitor",
     "valuesReaders",
     "webhook",
+    "workloadAlerts",
 ];
 
 /// Reads the chart's values, or the config file that the chart writes from them.

@@ -24,7 +24,7 @@ fn names(heading: &str) -> BTreeSet<String> {
 #[test]
 fn the_page_lists_every_command_and_flag() {
     assert_eq!(names("Commands"), commands().into_iter().collect());
-    for command in ["status", "explain"] {
+    for command in ["status", "explain", "wait"] {
         let help = Folder::new().run(&format!("{command} -h")).stdout;
         let flags = help.lines().flat_map(|line| {
             let words = line.split_whitespace().take_while(|word| word.starts_with('-'));

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::AsyncReadExt;
 use kube::{
     Client,
-    api::{GetParams, ListParams, PostParams},
+    api::{GetParams, ListParams, LogParams, PostParams},
 };
 use lastcall_policy::{keys::FIELD_MANAGER, model::Meta};
 use lastcall_workloads::Kind;
@@ -103,6 +103,17 @@ impl Api {
                 return Ok(metadata.resource_version.unwrap_or_default());
             }
         }
+    }
+
+    /// The log of one of a pod's containers.
+    pub(crate) async fn log(
+        &self,
+        namespace: &str,
+        pod: &str,
+        params: &LogParams,
+    ) -> Result<String, Error> {
+        let request = Kind::Pod.collection(Some(namespace)).logs(pod, params)?;
+        Ok(String::from_utf8_lossy(&send(&self.0, request).await?).into_owned())
     }
 
     /// Creates an object, or replaces the version that it names.

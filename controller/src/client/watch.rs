@@ -41,16 +41,17 @@ struct Summary {
 }
 
 impl Watch {
-    /// Watches all namespaces from `version` on. The server ends the watch after `length`.
+    /// Watches one namespace, or all, from `version` on. The server ends the watch after `length`.
     pub(crate) async fn open(
         api: &Api,
         kind: Kind,
+        namespace: Option<&str>,
         version: &str,
         length: Duration,
     ) -> Result<Self, Error> {
         let seconds = u32::try_from(length.as_secs()).unwrap_or(u32::MAX).clamp(1, 290);
         let mut request =
-            kind.collection(None).watch(&WatchParams::default().timeout(seconds), version)?;
+            kind.collection(namespace).watch(&WatchParams::default().timeout(seconds), version)?;
         request
             .headers_mut()
             .insert(http::header::ACCEPT_ENCODING, http::HeaderValue::from_static("identity"));

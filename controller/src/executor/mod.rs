@@ -5,6 +5,7 @@
 
 pub mod breaker;
 mod fresh;
+mod keeper;
 mod ownership;
 mod rate_limiter;
 pub mod restore;
@@ -19,7 +20,7 @@ use kube::Client;
 use lastcall_policy::{Config, Mode, outcome::Action};
 use lastcall_workloads::{
     Decision, Kind,
-    decision::{Change, Effect, Notice, Report, Write},
+    decision::{Change, Effect, Notice, Report, Trouble, Write},
     index::Detail,
     rules::AnyRule,
     time::after,
@@ -29,6 +30,7 @@ use tokio::time::Instant;
 use self::{
     breaker::{Breaker, Permit},
     fresh::Fresh,
+    keeper::Keeper,
     rate_limiter::RateLimiter,
     writer::Writer,
 };
@@ -73,6 +75,7 @@ pub(crate) struct Executor {
     releases: RateLimiter,
     /// Paces the removal of long-finished Jobs.
     removals: RateLimiter,
+    keeper: Keeper,
     pub(crate) recorder: Recorder,
 }
 
@@ -102,6 +105,7 @@ impl Executor {
             ),
             releases: RateLimiter::new(config.backlog.per_minute),
             removals: RateLimiter::new(config.backlog.per_minute),
+            keeper: Keeper::default(),
             recorder: Recorder::new(api.clone(), metrics.clone(), release.identity.clone()),
             api,
         }
@@ -113,6 +117,7 @@ impl Executor {
             never = self.releases.run(wake) => never,
             never = self.removals.run(wake) => never,
             never = self.recorder.retry() => never,
+            never = self.keeper.run(&self.writer, &self.recorder.metrics) => never,
             never = self.breaker.poll(), if has_breaker => never,
         }
     }
@@ -125,9 +130,11 @@ impl Executor {
         cache: &Cache,
     ) -> Result<Requeue, Error> {
         let _places = [&self.releases, &self.removals].map(|it| it.place_of(&attempt.key));
-        let mut all = Ok(Requeue::default());
+        let (mut all, mut first_trouble) = (Ok(Requeue::default()), None);
         for rule in rules.iter().filter(|rule| rule.kind == attempt.key.kind) {
-            let own = self.follow(rule, attempt, cache).await;
+            let mut trouble = None;
+            let own = self.follow(rule, attempt, cache, &mut trouble).await;
+            first_trouble = first_trouble.or(trouble);
             all = all.and_then(|all| {
                 let Requeue { at, namespace } = own?;
                 Ok(Requeue {
@@ -136,6 +143,7 @@ impl Executor {
                 })
             });
         }
+        self.recorder.workloads.note_trouble(&attempt.key, first_trouble);
         all
     }
 
@@ -144,9 +152,10 @@ impl Executor {
         rule: &AnyRule,
         attempt: &Attempt,
         cache: &Cache,
+        trouble: &mut Option<Trouble>,
     ) -> Result<Requeue, Error> {
         let Some(Cleared { decision, mode, fresh, permit }) =
-            self.clear(rule, attempt, cache).await?
+            self.clear(rule, attempt, cache, trouble).await?
         else {
             return Ok(Requeue::default());
         };
@@ -156,7 +165,8 @@ impl Executor {
                 return Err(Error::new(Class::Conflict, "the namespace's label has changed"));
             }
             match (effect, mode) {
-                (Effect::Read(_), _) | (Effect::CountMissed(_), Mode::Audit) => {}
+                (Effect::Read(_), _) | (Effect::CountMissed(_) | Effect::Keep(_), Mode::Audit) => {}
+                (Effect::Keep(keep), _) => self.keeper.post(*keep),
                 (Effect::CountMissed(created), _) => {
                     self.recorder.count_missed(&attempt.key.uid, created)
                 }
@@ -181,6 +191,7 @@ impl Executor {
         rule: &AnyRule,
         attempt: &Attempt,
         cache: &Cache,
+        trouble: &mut Option<Trouble>,
     ) -> Result<Option<Cleared<'_>>, Error> {
         let ObjectKey { namespace, uid, .. } = &attempt.key;
         let seen = cache
@@ -190,6 +201,7 @@ impl Executor {
         };
         let (mut fresh, mut permit): (Option<Fresh>, _) = (None, None);
         loop {
+            *trouble = decision.finding.as_ref().and_then(|finding| finding.trouble);
             let mut wanted = Vec::new();
             for effect in &decision.effects {
                 match effect {

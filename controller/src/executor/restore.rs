@@ -108,6 +108,13 @@ pub async fn list_in(client: &Client, namespace: Option<&str>) -> Result<Vec<Res
     Ok(all.into_values().collect())
 }
 
+/// The Deployment `name` in the client's namespace, as it was when lastcall last deleted it.
+pub async fn saved(client: &Client, name: &str) -> Result<Option<(Restorable, Value)>, Error> {
+    let saves = saves::list(&Api::new(client), Some(client.default_namespace())).await?;
+    let save = saves.into_iter().rfind(|save| save.name == name);
+    Ok(save.map(|save| (Restorable::deleted(&save), save.deployment)))
+}
+
 /// Restores the Deployment `name` in the client's namespace. Its revision is then only reported on,
 /// until it has been healthy again.
 pub async fn restore(client: Client, name: &str) -> Result<Restorable, Refusal> {

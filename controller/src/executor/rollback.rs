@@ -12,7 +12,8 @@ use super::fresh::Fresh;
 use crate::client::{Class, Error, meta_of};
 
 /// These describe the Deployment as it is now. All other annotations go back with the template.
-const KEPT: [&str; 6] = [
+const KEPT: [&str; 7] = [
+    keys::EVIDENCE,
     "deployment.kubernetes.io/desired-replicas",
     "deployment.kubernetes.io/max-replicas",
     "deployment.kubernetes.io/revision",

@@ -199,6 +199,13 @@ impl Writer {
         self.send_patch(target, &Patch::Strategic(patch), via).await
     }
 
+    /// Through the status, where an annotation makes no new generation and meets few policies.
+    pub(super) async fn keep(&self, target: &Target, evidence: &str) -> Result<(), Error> {
+        let patch =
+            json!({"metadata": {"uid": target.uid, "annotations": {keys::EVIDENCE: evidence}}});
+        self.send_patch(target, &Patch::Merge(patch), Via::Status).await.map(drop)
+    }
+
     /// Replaces whole fields, each named by a JSON pointer.
     pub(super) async fn overwrite(
         &self,

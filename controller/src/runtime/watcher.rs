@@ -66,9 +66,14 @@ impl Watcher<'_> {
         if self.version.is_empty() {
             self.version = self.list(None).await?;
         }
-        let mut watch =
-            Watch::open(&context.api, self.kind, &self.version, context.health.stall_timeout / 3)
-                .await?;
+        let mut watch = Watch::open(
+            &context.api,
+            self.kind,
+            None,
+            &self.version,
+            context.health.stall_timeout / 3,
+        )
+        .await?;
         let mut enabled = context.enabled.subscribe();
         enabled.mark_changed();
         loop {

@@ -15,6 +15,7 @@ use crate::{
     client::{Class, Error},
     clock,
     executor::Attempt,
+    sinks::Recorder,
 };
 
 /// How often the gauges are refreshed.
@@ -91,7 +92,8 @@ async fn failed(
 }
 
 fn refresh_gauges(context: &Context<'_>) {
-    let metrics = &context.executor.recorder.metrics;
+    let Recorder { metrics, workloads, .. } = &context.executor.recorder;
+    workloads.refresh(&context.cache, context.config.metrics.max_workloads);
     metrics.failing_objects.set(context.queue.persistent_failures());
     for &kind in &context.kinds {
         let count: usize =

@@ -1,6 +1,6 @@
 //! A report as a log line and as an Event.
 
-use lastcall_policy::{Mode, outcome::Action};
+use lastcall_policy::{Mode, outcome::Action, problem::steers};
 use lastcall_workloads::decision::Report;
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use crate::clock;
 
 /// Messages quote users and container runtimes, and are printed on terminals.
 fn printable(report: &Report) -> String {
-    report.message[..report.message.floor_char_boundary(4000)].replace(char::is_control, " ")
+    report.message[..report.message.floor_char_boundary(4000)].replace(steers, " ")
 }
 
 pub(super) fn log(report: &Report, mode: Mode) {

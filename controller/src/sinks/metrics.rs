@@ -1,4 +1,4 @@
-//! The controller's metrics. Every label value comes from a fixed list.
+//! The controller's metrics.
 
 use lastcall_policy::{Mode, method::PhaseCause, outcome::Action};
 use lastcall_workloads::{Index, Kind};
@@ -14,10 +14,10 @@ use prometheus_client::{
 
 use crate::client::{Class, Error};
 
-type Labels<const N: usize> = [(&'static str, String); N];
+pub(super) type Labels<const N: usize> = [(&'static str, String); N];
 
 /// What can fail: the calls for a rule, and those of the controller's own machinery.
-const SOURCES: [&str; 5] = ["duty", "watch", "lease", "event", "breaker"];
+const SOURCES: [&str; 6] = ["duty", "watch", "lease", "event", "breaker", "evidence"];
 
 /// The controller's metrics.
 #[derive(Clone, Debug)]
@@ -26,6 +26,9 @@ pub struct Metrics {
     errors: Family<Labels<2>, Counter>,
     phase_writes: Family<Labels<1>, Counter>,
     cached: Family<Labels<1>, Gauge>,
+    pub(super) namespace_actions: Family<Labels<3>, Counter>,
+    pub(super) troubles: Family<Labels<4>, Gauge>,
+    pub(super) troubles_dropped: Gauge,
     pub(crate) failing_objects: Gauge,
     pub(crate) leader: Gauge,
     pub(crate) breaker_open: Gauge,
@@ -48,6 +51,9 @@ impl Metrics {
             errors: add(own, "errors", "Failed calls to the API server"),
             phase_writes: add(own, "phase_writes", "Pods that were ended by writing their phase"),
             cached: add(own, "cached_objects", "Objects that the leader keeps facts of"),
+            namespace_actions: add(own, "namespace_actions", "The actions in each namespace"),
+            troubles: add(own, "workload_trouble", "A workload that needs attention now"),
+            troubles_dropped: add(own, "workload_trouble_dropped", "Those that are over the cap"),
             failing_objects: add(own, "failing_objects", "Objects whose writes keep failing"),
             leader: add(own, "leader", "Whether this replica leads"),
             breaker_open: add(own, "breaker_open", "Whether cleanup of Deployments has stopped"),
@@ -116,8 +122,11 @@ impl Metrics {
             &self.breaker_open,
             &self.stopped_namespaces,
             &self.failing_objects,
+            &self.troubles_dropped,
         ]) {
             gauge.set(0);
         }
+        self.troubles.clear();
+        self.namespace_actions.clear();
     }
 }

@@ -3,6 +3,7 @@
 mod event;
 mod metrics;
 mod recorder;
+mod workloads;
 
 pub use self::metrics::Metrics;
 pub(crate) use self::recorder::Recorder;

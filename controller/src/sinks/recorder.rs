@@ -17,7 +17,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{event, metrics::Metrics};
+use super::{event, metrics::Metrics, workloads::Workloads};
 use crate::{
     client::{Api, Class, Error, OwnKind},
     clock::{self, backoff},
@@ -31,6 +31,7 @@ const OUTBOX_SIZE: usize = 1000;
 pub(crate) struct Recorder {
     api: Api,
     pub(crate) metrics: Metrics,
+    pub(crate) workloads: Workloads,
     instance: String,
     said: RefCell<HashMap<u64, Instant>>,
     outbox: RefCell<VecDeque<Value>>,
@@ -41,6 +42,7 @@ impl Recorder {
     pub(crate) fn new(api: Api, metrics: Metrics, instance: String) -> Self {
         Self {
             api,
+            workloads: Workloads::new(metrics.clone()),
             metrics,
             instance,
             said: RefCell::default(),
@@ -112,6 +114,7 @@ impl Recorder {
     fn record(&self, report: Report, mode: Mode) -> Option<Value> {
         let report = Some(report.on(mode)).filter(|report| self.remember(report.identity))?;
         self.metrics.actions(report.action, mode).inc();
+        self.workloads.count(&report, mode);
         event::log(&report, mode);
         Some(event::event(&report, &self.instance))
     }

@@ -19,6 +19,7 @@ use crate::{Controller, Health, Metrics, Release};
 struct Replica {
     run: Pin<Box<dyn Future<Output = ()>>>,
     metrics: Metrics,
+    registry: Registry,
 }
 
 impl Replica {
@@ -27,7 +28,8 @@ impl Replica {
     }
 
     fn with(server: &ApiServer, identity: &str, config: Value) -> Self {
-        let metrics = Metrics::register(&mut Registry::default());
+        let mut registry = Registry::default();
+        let metrics = Metrics::register(&mut registry);
         let controller = Controller {
             client: server.client(),
             config: Config::read(config.to_string().as_bytes()).unwrap(),
@@ -41,11 +43,18 @@ impl Replica {
             metrics: metrics.clone(),
             health: Health::new(Duration::from_secs(120)),
         };
-        Self { run: Box::pin(controller.run(std::future::pending())), metrics }
+        Self { run: Box::pin(controller.run(std::future::pending())), metrics, registry }
     }
 
     async fn run_for(&mut self, seconds: u64) {
         tokio::time::timeout(Duration::from_secs(seconds), &mut self.run).await.unwrap_err();
+    }
+
+    /// The samples whose line starts like this.
+    fn samples(&self, start: &str) -> Vec<String> {
+        let mut page = String::new();
+        prometheus_client::encoding::text::encode(&mut page, &self.registry).unwrap();
+        page.lines().filter(|line| line.starts_with(start)).map(str::to_owned).collect()
     }
 
     fn leads(&self) -> bool {

@@ -13,6 +13,7 @@ use axum::{
     http::{Method, Response, Uri},
 };
 use futures::{StreamExt, stream};
+use lastcall_policy::keys::EVIDENCE;
 use serde_json::{Value, json};
 use tokio::{sync::Notify, time::Instant};
 
@@ -141,8 +142,10 @@ impl ApiServer {
         };
         let key: Key = (path[0].into(), namespace.into(), path.get(1).unwrap_or(&"").to_string());
         let verb = if query.contains_key("watch") { "WATCH" } else { method.as_str() };
-        let line = format!("{verb} {}/{}", key.0, key.2);
         let body = if body.is_empty() { json!({}) } else { serde_json::from_slice(body).unwrap() };
+        // Evidence is written beside the actions, which a scenario counts and fails by themselves.
+        let is_evidence = path.len() > 2 && body["metadata"]["annotations"].get(EVIDENCE).is_some();
+        let line = format!("{} {}/{}", if is_evidence { "KEEP" } else { verb }, key.0, key.2);
 
         let (answer, fault) = self.edit(|state| {
             let mut faults = state.faults.iter_mut();

@@ -31,6 +31,7 @@ pub struct Meta {
 pub struct Manager {
     pub manager: String,
     pub operation: String,
+    pub time: Option<Timestamp>,
     fields_v1: ManagedObject,
 }
 
@@ -39,14 +40,17 @@ impl Manager {
         self.fields_v1.spec.replicas.is_some()
     }
 
+    pub fn owns_template(&self) -> bool {
+        self.fields_v1.spec.template.is_some()
+    }
+
     pub fn owns_ttl(&self) -> bool {
         self.fields_v1.spec.ttl.is_some()
     }
 
     /// Whether it owns one of the fields that lastcall writes and a manifest may set.
     pub fn owns_spec(&self) -> bool {
-        let spec = &self.fields_v1.spec;
-        self.owns_replicas() || spec.template.is_some() || !spec.containers.is_empty()
+        self.owns_replicas() || self.owns_template() || !self.fields_v1.spec.containers.is_empty()
     }
 }
 

@@ -77,13 +77,15 @@ pub fn rollback_does_what_kubectl_rollout_undo_does_and_does_it_once() {
     }
 
     assert!(ns.wait_for_event("ours", "DeploymentRolledBack").contains("back to revision 1"));
+    ns.lastcall("wait deployment/ours").says(125, &["was rolled back", "could not start"]);
     ns.kubectl("rollout undo deployment/theirs --to-revision 1").run();
     let [theirs, ours] = both.map(|name| {
         let revision = "/metadata/annotations/deployment.kubernetes.io~1revision";
         let mut deployment =
             ns.wait_for("deployment", name, "to be at revision 4", |it| it.text(revision) == "4");
         let annotations = deployment["metadata"]["annotations"].as_object_mut().unwrap();
-        annotations.remove("lastcall.dev/outcome");
+        annotations
+            .retain(|key, _| !["lastcall.dev/outcome", "lastcall.dev/evidence"].contains(&&**key));
         assert!(annotations.remove("kubectl.kubernetes.io/last-applied-configuration").is_some());
         json!([deployment["metadata"]["annotations"], deployment["spec"]])
             .to_string()
@@ -93,9 +95,7 @@ pub fn rollback_does_what_kubectl_rollout_undo_does_and_does_it_once() {
     ns.ready_pod("app=ours");
 
     release("ours", "3", bad());
-    assert!(
-        ns.wait_for_event("ours", "DeploymentFailed").contains("something undid the last cleanup")
-    );
+    ns.wait_to_be_told("ours", "DeploymentFailed", "something undid the last cleanup");
     ns.stay_as_they_are(&["ours"]);
 }
 
@@ -111,7 +111,7 @@ pub fn a_revision_that_was_once_healthy_is_not_rolled_back() {
         ns.wait_until_healthy("web", revisions);
     }
     ns.touch("outage");
-    assert!(ns.wait_for_event("web", "DeploymentFailed").contains("was healthy once"));
+    ns.wait_to_be_told("web", "DeploymentFailed", "was healthy once");
     ns.stay_as_they_are(&["web"]);
 }
 

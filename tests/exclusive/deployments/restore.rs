@@ -6,7 +6,8 @@ use lastcall_tests::{Manifest, Namespace, Object, Value, failing::crash_loop, js
 fn substance(deployment: &Value) -> Value {
     let mut annotations = deployment["metadata"]["annotations"].as_object().unwrap().clone();
     annotations.retain(|key, _| {
-        key != "lastcall.dev/outcome" && key != "deployment.kubernetes.io/revision"
+        !["lastcall.dev/outcome", "lastcall.dev/evidence", "deployment.kubernetes.io/revision"]
+            .contains(&&**key)
     });
     json!([deployment["metadata"]["labels"], annotations, deployment["spec"]])
 }
@@ -19,7 +20,7 @@ fn restores_and_stays(ns: &Namespace, before: &Value, was: &str) {
     );
     assert_eq!(substance(&ns.get("deployment", "worker").unwrap()), substance(before));
 
-    assert!(ns.wait_for_event("worker", "DeploymentFailed").contains("someone restored"));
+    ns.wait_to_be_told("worker", "DeploymentFailed", "someone restored");
     ns.stay_as_they_are(&["worker"]);
     assert_eq!(ns.lastcall("restore -o json").json()["deployments"], json!([]));
     assert!(ns.lastcall("restore deployment/worker").refusal().contains("it exists"));

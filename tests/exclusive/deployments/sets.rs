@@ -129,9 +129,7 @@ pub fn both_kinds_are_rolled_back_once_and_never_deleted() {
         ns.lastcall("status").says(0, &["WorkloadRolledBack"]);
 
         apply("rollback", broken());
-        assert!(
-            ns.wait_for_event("db", "WorkloadFailed").contains("something undid the last cleanup")
-        );
+        ns.wait_to_be_told("db", "WorkloadFailed", "something undid the last cleanup");
         assert!(apply("delete", broken()).contains("only a Deployment is ever deleted"));
         until("the reason", || {
             ns.events("WorkloadFailed")

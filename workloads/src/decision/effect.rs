@@ -1,7 +1,7 @@
 //! What a rule wants done, as data.
 
 use jiff::Timestamp;
-use lastcall_policy::{outcome::Outcome, work_over::WorkOver};
+use lastcall_policy::{evidence::Evidence, outcome::Outcome, work_over::WorkOver};
 
 use super::report::Report;
 use crate::{index::Detail, kind::Target, model::Uid};
@@ -17,6 +17,19 @@ pub enum Effect {
     CountMissed(Timestamp),
     /// Change an object.
     Write(Box<Write>),
+    /// Record evidence. Nothing waits for that, and it may fail.
+    Keep(Box<Keep>),
+}
+
+/// Evidence for an object, whatever its version.
+#[derive(Debug)]
+pub struct Keep {
+    /// The object.
+    pub target: Target,
+    /// The evidence, without logs.
+    pub evidence: Evidence,
+    /// How many lines of each container's log to add.
+    pub log_lines: u32,
 }
 
 /// A change to one version of one object.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use lastcall_policy::{config::Duty, settings::Cleanup};
 
 pub use self::{
-    effect::{Change, Effect, Notice, Write},
+    effect::{Change, Effect, Keep, Notice, Write},
     report::Report,
     trouble::Trouble,
 };

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::model::excerpt;
+use crate::model::{End, excerpt};
 
 /// The latest such Event about each object.
 #[derive(Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Events {
     probes: HashMap<String, (Timestamp, Box<str>)>,
     /// When each Job last had a pod created.
     created: HashMap<String, Timestamp>,
+    /// How each Job ended.
+    ends: HashMap<String, End>,
 }
 
 #[derive(Default, Deserialize)]
@@ -60,6 +62,10 @@ impl Events {
             "Unhealthy" if self.probes.get(&uid).is_none_or(|(known, _)| *known < at) => {
                 self.probes.insert(uid, (at, excerpt(event.message.trim())));
             }
+            "Completed" => drop(self.ends.insert(uid, End::new(None, Some(at)))),
+            "BackoffLimitExceeded" | "DeadlineExceeded" | "PodFailurePolicy" => {
+                self.ends.insert(uid, End::new(Some((&event.reason, &event.message)), Some(at)));
+            }
             "Pulling" | "Pulled" => drop(self.pulling.insert(uid)),
             "FailedMount"
             | "FailedAttachVolume"
@@ -81,6 +87,11 @@ impl Events {
             }
             _ => {}
         }
+    }
+
+    /// How this Job ended, which is of use once it has been removed.
+    pub fn end_of(&self, uid: &str) -> Option<&End> {
+        self.ends.get(uid)
     }
 
     /// What has held this object up, at `since` or later.

@@ -20,8 +20,8 @@ pub use self::{
 use crate::{
     kind::{Kind, Target},
     model::{
-        ControllerRevision, CronJob, DaemonSet, Deployment, Facts, Head, Job, Pod, ReplicaSet,
-        StatefulSet, Uid,
+        ControllerRevision, CronJob, DaemonSet, Deployment, Facts, Head, Job, Phase, Pod,
+        ReplicaSet, StatefulSet, Uid,
     },
 };
 
@@ -198,8 +198,18 @@ impl Index {
     /// The same for a deleted object. It remains a [`Subject`] until it is [forgotten](Self::forget).
     pub fn delete(&mut self, kind: Kind, uid: &Uid) -> Vec<Key> {
         let affected = [self.lineage(kind, uid), self.descendants(uid)].concat();
+        self.note_departure(uid);
         self.store_mut(kind).into_iter().for_each(|store| store.delete(uid));
         affected
+    }
+
+    /// Kubernetes removes a failing Job's pods first, and says afterwards that it has failed.
+    fn note_departure(&mut self, pod: &Uid) -> Option<()> {
+        let pod = self.pods.get(pod).filter(|pod| pod.phase != Phase::Succeeded)?;
+        let departed = &mut self.jobs.get_mut(pod.head.owner(Kind::Job)?)?.departed;
+        departed.truncate(1);
+        departed.insert(0, Arc::new(pod.clone()));
+        Some(())
     }
 
     /// Drops what is left of an object, if it has been deleted.

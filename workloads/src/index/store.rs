@@ -46,6 +46,10 @@ impl<T: Facts> Store<T> {
             .filter_map(|(_, uid)| self.get(uid))
     }
 
+    pub(super) fn get_mut(&mut self, uid: &str) -> Option<&mut T> {
+        self.objects.get_mut(uid).map(Box::as_mut)
+    }
+
     pub(super) fn get_even_if_deleted(&self, uid: &str) -> Option<&T> {
         self.objects.get(uid).or(self.deleted.get(uid)).map(Box::as_ref)
     }

@@ -3,26 +3,32 @@
 use std::{fmt, time::Duration};
 
 use jiff::Timestamp;
-use lastcall_policy::{Config, duration::between, model, roles::Identity, undo};
+use lastcall_policy::{
+    Config,
+    duration::between,
+    evidence::{Fate, Run},
+    model,
+    roles::Identity,
+    undo,
+};
 use lastcall_shim::note;
 
 use super::{
-    excerpt,
+    excerpt, fault,
     wire::{ContainerStatus, StateDetail},
 };
 
 /// The kubelet's reasons for waiting that blame an image or the container's configuration.
-const BLOCKING: [&str; 9] = [
+const BLOCKING: [&str; 6] = [
     "CreateContainerConfigError",
     "CreateContainerError",
-    "ErrImageNeverPull",
     "ErrImagePull",
     "ImageInspectError",
     "ImagePullBackOff",
-    "InvalidImageName",
     "RegistryUnavailable",
-    "SignatureValidationFailed",
 ];
+/// Those that no retry gets past.
+const HOPELESS: [&str; 3] = ["ErrImageNeverPull", "InvalidImageName", "SignatureValidationFailed"];
 
 /// One container of a pod.
 #[derive(Clone, Debug)]
@@ -53,6 +59,10 @@ pub struct Container {
     pub is_started: bool,
     /// How often it has been restarted.
     pub restarts: u32,
+    /// What keeps it from starting, or else its latest failure.
+    pub(crate) fault: Option<Box<Run>>,
+    /// Whether it will not start unless someone changes something.
+    pub(crate) is_hopeless: bool,
 }
 
 /// What a container does now.
@@ -92,15 +102,19 @@ impl Container {
         spec: &model::Container,
         statuses: &[ContainerStatus],
         created: Timestamp,
+        disruption: Option<Timestamp>,
         config: &Config,
     ) -> Self {
         let unreported = ContainerStatus::default();
         let status = statuses.iter().find(|status| status.name == spec.name).unwrap_or(&unreported);
         let now = &status.state;
-        let state = match (&now.running, &now.terminated, &now.waiting) {
+        let waits_for =
+            |reasons: &[&str]| now.waiting.as_ref().filter(|it| reasons.contains(&&*it.reason));
+        let blocked = waits_for(&BLOCKING).or(waits_for(&HOPELESS));
+        let state = match (&now.running, &now.terminated, blocked) {
             (Some(running), ..) => State::Running(running.started_at.unwrap_or(created)),
             (_, Some(_), _) => State::Exited,
-            (.., Some(waiting)) if BLOCKING.contains(&&*waiting.reason) => {
+            (.., Some(waiting)) => {
                 State::Blocked(excerpt(&format!("{}: {}", waiting.reason, waiting.message)))
             }
             _ => State::Waiting,
@@ -130,6 +144,10 @@ impl Container {
             has_post_start: spec.post_start().is_some(),
             is_started: status.started,
             restarts: status.restart_count,
+            fault: (blocked.map(|it| fault::unfinished(Fate::NotStarted, &it.reason, &it.message)))
+                .or_else(|| fault::latest(status, disruption))
+                .map(Box::new),
+            is_hopeless: waits_for(&HOPELESS).is_some(),
         }
     }
 

@@ -1,13 +1,16 @@
 //! Jobs.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use lastcall_policy::{
     Config, Settings, check, console::is_console, job::has_keeper, keys, model, outcome::Outcome,
 };
 
 use super::{
-    Console, Facts, Head, excerpt,
-    wire::{Condition, JobStatus, Object},
+    Console, Facts, Head, Pod, excerpt,
+    fault::Recorded,
+    wire::{JobStatus, Object},
 };
 use crate::kind::Kind;
 
@@ -54,6 +57,9 @@ pub struct Job {
     pub is_labelled_console: bool,
     /// What is known of it as a console, if it is one that admission has gated.
     pub console: Option<Box<Console>>,
+    pub(crate) evidence: Option<Box<Recorded>>,
+    /// Its last few pods that were removed without having succeeded.
+    pub(crate) departed: Vec<Arc<Pod>>,
 }
 
 /// A Job's result.
@@ -123,11 +129,19 @@ impl Facts for Job {
             end,
             is_labelled_console: is_console(meta),
             console,
+            evidence: Recorded::of(meta),
+            departed: Vec::new(),
         })
     }
 
     fn head(&self) -> &Head {
         &self.head
+    }
+
+    fn succeed(&mut self, earlier: &Self, _: Timestamp) {
+        if self.end.as_ref().is_none_or(|end| end.failure.is_some()) {
+            self.departed.clone_from(&earlier.departed);
+        }
     }
 
     fn has_unrecorded_end(&self) -> bool {
@@ -141,17 +155,20 @@ impl End {
             |first, second| status.conditions.holding(first).or(status.conditions.holding(second));
         let failure = either("Failed", "FailureTarget");
         failure.or(either("Complete", "SuccessCriteriaMet"))?;
-        let describe =
-            |failure: &Condition| excerpt(&format!("{}: {}", failure.reason, failure.message));
-        Some(Self {
-            failure: failure.map(describe),
-            failed_by: failure.and_then(|failure| match &*failure.reason {
+        let finished = either("Complete", "Failed").and_then(|it| it.last_transition_time);
+        Some(Self::new(failure.map(|it| (&*it.reason, &*it.message)), finished))
+    }
+
+    /// A success, or a failure with this reason and message.
+    pub(crate) fn new(failure: Option<(&str, &str)>, finished: Option<Timestamp>) -> Self {
+        Self {
+            failure: failure.map(|(reason, message)| excerpt(&format!("{reason}: {message}"))),
+            failed_by: failure.and_then(|(reason, _)| match reason {
                 "DeadlineExceeded" => Some(FailedBy::Deadline),
                 "BackoffLimitExceeded" | "PodFailurePolicy" => Some(FailedBy::Pod),
                 _ => None,
             }),
-            finished: either("Complete", "Failed")
-                .and_then(|condition| condition.last_transition_time),
-        })
+            finished,
+        }
     }
 }

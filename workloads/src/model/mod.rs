@@ -3,6 +3,7 @@
 mod console;
 mod container;
 mod cron_job;
+pub(crate) mod fault;
 mod job;
 mod pod;
 mod revision;

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use lastcall_policy::{
     Config, LeftAlone, Settings, Source, check,
     console::is_console,
+    evidence::Fate,
     keys,
     method::{Method, PhaseCause},
     model::{self, Restart, quantity},
@@ -162,9 +163,6 @@ impl Facts for Pod {
         // Nobody applies a Job's pod, and each needless write counts.
         head.is_ours &=
             meta.managed_fields.iter().any(|it| it.operation == "Apply" && it.owns_spec());
-        let containers = |specs: &[model::Container], statuses| {
-            specs.iter().map(|spec| Container::new(spec, statuses, head.created, config)).collect()
-        };
         let readiness = status.conditions.get("Ready").and_then(|ready| ready.last_transition_time);
         let outcome = Outcome::own(meta)
             .filter(|it| it.action == Action::SidecarsStopped)
@@ -176,6 +174,13 @@ impl Facts for Pod {
         let is_prepared = spec.containers.iter().any(|it| undo::mounts(it, undo::STAND_IN_DIR));
         let is_our_deadline = matches!(handed, Some((_, Method::Deadline)));
         let disruption = disruption(meta, &status, is_our_deadline);
+        let disrupted = disruption.as_ref().map(|(since, _)| *since);
+        let containers = |specs: &[model::Container], statuses| {
+            specs
+                .iter()
+                .map(|it| Container::new(it, statuses, head.created, disrupted, config))
+                .collect()
+        };
         // The kubelet holds a reason back with the phase, but has by then removed the sandbox.
         let has_sandbox = status.conditions.holding("PodReadyToStartContainers").is_some();
         Ok(Self {
@@ -221,6 +226,15 @@ impl Facts for Pod {
     fn succeed(&mut self, earlier: &Self, now: Timestamp) {
         self.ungated =
             if earlier.placement == Placement::Gated { Some(now) } else { earlier.ungated };
+        // As it removes a pod's containers, the kubelet forgets why they had failed.
+        let now = self.init_containers.iter_mut().chain(&mut self.containers);
+        for (container, before) in
+            now.zip(earlier.all_containers()).filter(|_| self.disruption.is_some())
+        {
+            if before.fault.as_ref().is_some_and(|run| run.state != Fate::Interrupted) {
+                container.fault.clone_from(&before.fault);
+            }
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, Range};
 
+use jiff::Timestamp;
 use lastcall_policy::{
     Config, Settings, Source, check, config::Duty, job::has_keeper, keys, model::Replicated,
     outcome::Outcome, settings::Cleanup,
@@ -9,6 +10,7 @@ use lastcall_policy::{
 
 use super::{
     Facts, Head, ReplicaSet,
+    fault::Recorded,
     wire::{Object, WorkloadStatus},
 };
 use crate::kind::Kind;
@@ -50,6 +52,9 @@ pub struct Workload {
     pub has_chosen_replicas: bool,
     /// What was last done to it.
     pub outcome: Option<Box<Outcome>>,
+    /// When someone other than lastcall last wrote to it, of those who own its template.
+    pub applied: Option<Timestamp>,
+    pub(crate) evidence: Option<Box<Recorded>>,
 }
 
 /// What a rollout still lacks, by the counts in its status.
@@ -77,6 +82,7 @@ impl Workload {
         let partition =
             (strategy.r#type != "OnDelete").then_some(strategy.rolling_update.partition);
         let is_observed = status.observed_generation >= meta.generation;
+        let others = meta.managed_fields.iter().filter(|it| it.manager != keys::FIELD_MANAGER);
         Ok(Self {
             kind,
             head: Head::new(meta, settings, problems),
@@ -92,8 +98,9 @@ impl Workload {
             ordinals: spec.ordinals.start..spec.ordinals.start.saturating_add(replicas),
             partition,
             progress: is_observed.then(|| Progress::of(&status, replicas, partition)),
-            has_chosen_replicas: (meta.managed_fields.iter())
-                .any(|it| it.manager != keys::FIELD_MANAGER && it.owns_replicas()),
+            has_chosen_replicas: others.clone().any(|it| it.owns_replicas()),
+            applied: others.filter(|it| it.owns_template()).filter_map(|it| it.time).max(),
+            evidence: Recorded::of(meta),
             outcome: Outcome::own(meta).map(Box::new),
         })
     }

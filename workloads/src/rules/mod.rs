@@ -1,8 +1,10 @@
 //! The rules. Each finds a verdict about one object, and turns that into a [`Decision`].
 
+pub mod awaited;
 pub mod console;
 mod crashed_sidecar;
 mod dead_pod;
+pub mod evidence;
 mod hand_back;
 mod job_end;
 mod missed;
@@ -40,6 +42,7 @@ pub const ALL: &[AnyRule] = &[
     AnyRule::of::<terminating::Terminating>(),
     AnyRule::of::<missed::MissedPod>(),
     AnyRule::of::<job_end::JobEnd>(),
+    AnyRule::of::<evidence::FailedJob>(),
     AnyRule::of::<console::Consoles>(),
     AnyRule::of::<start::StartTimeout>(),
     AnyRule::of::<ttl::Ttl>(),

@@ -1,7 +1,7 @@
 {{- $name := include "lastcall.fullname" . }}
 {{- /* `helm upgrade --reuse-values` leaves out the duties that the earlier release lacked. */}}
 {{- $duties := deepCopy .Values.duties }}
-{{- range $duty := list "statefulSets" "daemonSets" "deadPods" "reports" }}
+{{- range $duty := list "statefulSets" "daemonSets" "deadPods" "reports" "evidence" }}
   {{- $_ := set $duties $duty (ne (toString (get $duties $duty)) "false") }}
 {{- end }}
 {{- $sets := or $duties.statefulSets $duties.daemonSets -}}
@@ -110,6 +110,21 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [create, list, delete]
+  {{- end }}
+  {{- if $duties.evidence }}
+  # evidence: record why a workload failed. An annotation that goes by the status starts no rollout.
+  - apiGroups: [batch]
+    resources: [jobs/status]
+    verbs: [patch]
+  - apiGroups: [apps]
+    resources: [deployments/status, statefulsets/status, daemonsets/status]
+    verbs: [patch]
+  {{- end }}
+  {{- if and $duties.evidence (.Values.evidence).logLines }}
+  # evidence.logLines: add the last lines of a failing container's log.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
   {{- end }}
   {{- if $duties.consoles }}
   # consoles: record on the Job which one pod may run.

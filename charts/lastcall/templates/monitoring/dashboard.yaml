@@ -13,4 +13,8 @@ metadata:
 data:
   lastcall.json: |
     {{- .Files.Get "files/dashboard.json" | nindent 4 }}
+  {{- if (.Values.workloadAlerts).enabled }}
+  lastcall-workloads.json: |
+    {{- .Files.Get "files/workload-dashboard.json" | nindent 4 }}
+  {{- end }}
 {{- end }}

@@ -7,8 +7,13 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "files/alerts.yaml"
-    | replace `namespace="lastcall"` (printf "namespace=%q" .Release.Namespace)
+  {{- $groups := (.Files.Get "files/alerts.yaml" | fromYaml).groups }}
+  {{- if (.Values.workloadAlerts).enabled }}
+    {{- $for := printf "for: %ss" (include "lastcall.seconds" (dig "for" "5m" .Values.workloadAlerts)) }}
+    {{- $groups = concat $groups (.Files.Get "files/workload-alerts.yaml" | replace "for: 5m" $for | fromYaml).groups }}
+  {{- end }}
+  {{- dict "groups" $groups | toJson
+    | replace `namespace=\"lastcall\"` (printf `namespace=\"%s\"` .Release.Namespace)
     | replace "lastcall-breaker" (printf "%s-breaker" (include "lastcall.fullname" .))
-    | fromYaml | toYaml | nindent 2 }}
+    | fromJson | toYaml | nindent 2 }}
 {{- end }}

@@ -31,6 +31,7 @@ fn workloads() -> Vec<Value> {
             .with(json!({"spec": {"jobTemplate": json!({}).labelled("console", "true")}})),
         held_pod("held"),
         finished_job("finished"),
+        object("Job", "failed").with_condition("Failed", ago(0)),
         stray.with(orphan),
         object("ControllerRevision", "save").labelled("saved", "true").with(save),
     ];
@@ -56,7 +57,8 @@ fn workloads() -> Vec<Value> {
 async fn written(label: &str, config: Value) -> Vec<String> {
     let server = ApiServer::holding(workloads().into_iter().chain([namespace("shop", label)]));
     Replica::with(&server, "first", config).run_for(600).await;
-    let writes = ["POST", "PUT", "PATCH", "DELETE"].iter().flat_map(|verb| server.requests(verb));
+    let writes =
+        ["POST", "PUT", "PATCH", "KEEP", "DELETE"].iter().flat_map(|verb| server.requests(verb));
     let kinds = writes.map(|write| write.line.split([' ', '/']).nth(1).unwrap().to_owned());
     std::collections::BTreeSet::from_iter(kinds).into_iter().collect()
 }

@@ -4,9 +4,11 @@ mod audit;
 mod backlog;
 mod breaker;
 mod errors;
+mod evidence;
 mod lease;
 mod records;
 mod tomorrow;
+mod troubles;
 
 use serde_json::{Value, json};
 

@@ -13,6 +13,7 @@ use crate::{
     index::{Detail, Index},
     kind::Kind,
     model::Workload,
+    rules::evidence,
 };
 
 pub(super) fn decide(
@@ -57,6 +58,10 @@ pub(super) fn decide(
     decision
         .effects
         .extend((failure.is_never_ready && is_spoken_of).then_some(Effect::Read(Detail::Events)));
+    // Before an action it is taken with the warning, so that it is there when the pods go.
+    if change.is_some() || is_due && !failure.may_recover {
+        decision.effects.extend(evidence::keep(failure, workload, namespace, now));
+    }
     if !failure.is_warned {
         return warn(decision, failure, &to_do, workload, namespace, now);
     }

@@ -22,6 +22,8 @@ use crate::{
 
 /// A pod that is this much younger than its Job may not be its first.
 const FIRST_POD_WITHIN: Duration = Duration::from_secs(10);
+/// A Job that has not started by then needs attention, unless Events have shown it to be only slow.
+const WORRYING: Duration = Duration::from_secs(300);
 
 /// The rule.
 pub struct StartTimeout;
@@ -41,7 +43,16 @@ impl Rule for StartTimeout {
         };
         let pods = namespace.pods.owned_by(&job.head.uid).filter(|pod| pod.is_live());
         let has_hook = pods.clone().any(|pod| hook::hanging(pod, namespace).is_some());
+        let trouble = match action {
+            Action::StartTimeout => Trouble::CannotStart,
+            _ => Trouble::CannotSchedule,
+        };
         let Some(cause) = cause else {
+            decision = match after(since, WORRYING) {
+                _ if namespace.details.contains(&Detail::Events) => decision,
+                worrying if now < worrying => decision.again_by(worrying),
+                _ => decision.troubled(trouble, since),
+            };
             let for_hook = pods.clone().any(hook::may_hang).then(|| after(since, hook::SUSPICIOUS));
             return match due.into_iter().chain(for_hook).min() {
                 Some(from) if from <= now => decision
@@ -51,9 +62,7 @@ impl Rule for StartTimeout {
                 later => decision.again_by(later),
             };
         };
-        let is_start = action == Action::StartTimeout;
-        decision = decision
-            .troubled(if is_start { Trouble::CannotStart } else { Trouble::CannotSchedule }, since);
+        decision = decision.troubled(trouble, since);
         if let Some(finding) = &mut decision.finding {
             let state = if has_hook { "is not set, and the work may be running" } else { "is off" };
             finding.intent = due.map(|due| Intent::to("fail the Job", due));

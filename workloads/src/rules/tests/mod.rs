@@ -2,6 +2,7 @@
 
 mod console;
 mod deployment;
+mod evidence;
 mod index;
 mod jobs;
 mod ladder;

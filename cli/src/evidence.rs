@@ -1,0 +1,20 @@
+//! The evidence of a failure, for people.
+
+use lastcall_policy::evidence::Evidence;
+
+use crate::terminal::plain;
+
+/// A line for each container, with its message and its log below it.
+pub fn containers(evidence: &Evidence) -> String {
+    let mut text = String::new();
+    for witness in &evidence.containers {
+        text += &format!("  {}\n", plain(&witness.to_string()));
+        for (label, said) in [("message", &witness.run.message), ("log", &witness.log)] {
+            text.extend(
+                said.lines()
+                    .map(|line| format!("    {label}: {}\n", plain(&line.replace('\t', " ")))),
+            );
+        }
+    }
+    text
+}

@@ -1,0 +1,83 @@
+//! The chart's alerts about workloads, through a real Prometheus and a real Alertmanager.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpListener,
+};
+
+use lastcall_tests::{
+    Background, Cmd, Namespace, Object, Value,
+    chart::{find, render},
+    eventually, install, json,
+    stuck::unstartable_job,
+};
+
+fn listener() -> (TcpListener, String) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    (listener, address)
+}
+
+/// The first alert of the next notification that Alertmanager has sent.
+fn receive(receiver: &TcpListener) -> Option<Value> {
+    let (mut stream, _) = receiver.accept().ok()?;
+    let mut request = BufReader::new(&stream);
+    let head = request.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+    let length = head.filter_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok()).last();
+    let mut notification: Value = serde_json::from_reader(request.take(length.unwrap())).unwrap();
+    stream.write_all(b"HTTP/1.0 200 OK\r\n\r\n").unwrap();
+    Some(notification["alerts"][0].take())
+}
+
+#[test]
+fn a_stuck_job_raises_an_alert_that_names_it_and_that_resolves() {
+    let rules =
+        |values: Value| find(&render(&values), "PrometheusRule", "lastcall-alerts")["spec"].clone();
+    let without = rules(json!({"prometheusRule": {"enabled": true}}));
+    assert!(!without.to_string().contains("LastcallWorkload"));
+
+    let ns = Namespace::enabled("alerts");
+    ns.create(&unstartable_job("backup"));
+    let folder = tempfile::tempdir().unwrap();
+    let file = |name: &str, content: Value| {
+        fs::write(folder.path().join(name), content.to_string()).unwrap();
+        folder.path().join(name)
+    };
+    let ((receiver, hook), (_, manager)) = (listener(), listener());
+    receiver.set_nonblocking(true).unwrap();
+    let team = json!({"receiver": "team", "matchers": [format!("namespace={}", ns.name)]});
+    let routes = json!({
+        "route": {"receiver": "nobody", "group_wait": "0s", "group_interval": "1s", "routes": [team]},
+        "receivers": [{"name": "nobody"}, {"name": "team", "webhook_configs": [{"url": format!("http://{hook}/")}]}],
+    });
+    let _alertmanager = Background::start(
+        (Cmd::new("prometheus-alertmanager").arg("--config.file").arg(file("routes.yaml", routes)))
+            .args(&format!(
+                "--web.listen-address {manager} --cluster.listen-address= --storage.path"
+            ))
+            .arg(folder.path().join("alerts")),
+    );
+    let values =
+        json!({"prometheusRule": {"enabled": true}, "workloadAlerts": {"enabled": true, "for": 0}});
+    let leader = format!("{}:8080", install::leader().text("/status/podIP"));
+    let config = json!({
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [file("rules.yaml", rules(values))],
+        "alerting": {"alertmanagers": [{"static_configs": [{"targets": [manager]}]}]},
+        "scrape_configs": [{"job_name": "lastcall", "static_configs": [{"targets": [leader], "labels": {"namespace": "lastcall"}}]}],
+    });
+    let _prometheus = Background::start(
+        (Cmd::new("prometheus").arg("--config.file").arg(file("prometheus.yaml", config)))
+            .args("--web.listen-address 127.0.0.1:0 --storage.tsdb.path")
+            .arg(folder.path().join("series")),
+    );
+
+    let alert = eventually("an alert", || receive(&receiver));
+    assert_eq!(alert["status"], "firing");
+    assert_eq!(alert["annotations"]["summary"], "Job backup needs attention: cannot-start.");
+    ns.create(&json!({"kind": "Secret", "metadata": {"name": "absent"}}));
+    let resolved =
+        eventually("its resolution", || receive(&receiver).filter(|it| it["status"] == "resolved"));
+    assert_eq!(resolved["labels"], alert["labels"]);
+}
