@@ -54,6 +54,8 @@ shim:
 drain:
   # How long a draining container waits for the hook of a peer that has no `command`.
   arrivalWindow: 3s
+  # Whether every node has the `sleep` hook, so that drain-delay needs no shim. auto: on Kubernetes 1.30 and later.
+  sleepHook: auto
 
 # Switching a duty off also drops the rights that it needs.
 duties:
@@ -103,6 +105,8 @@ consoles:
   maxTimeout: 24h
   # How long a console is kept after its end.
   ttl: 24h
+  # How long a console waits for its approvals.
+  approvalTimeout: 1h
 
 evidence:
   # How many of a failing container's last lines to record. Whoever may read the workload can then read them.

@@ -2,7 +2,7 @@
 
 use std::{env, path::PathBuf, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
@@ -23,6 +23,12 @@ pub struct Connection {
     /// The kubeconfig file [default: $KUBECONFIG, or ~/.kube/config]
     #[arg(long, global = true, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
+    /// The user to impersonate
+    #[arg(long = "as", global = true, value_name = "USER")]
+    pub user: Option<String>,
+    /// A group to impersonate, with --as (repeatable)
+    #[arg(long = "as-group", global = true, value_name = "GROUP")]
+    pub groups: Vec<String>,
 }
 
 impl Connection {
@@ -66,6 +72,11 @@ impl Connection {
                 .context("no cluster is configured; set KUBECONFIG or pass --kubeconfig")?,
         };
         config.default_namespace = self.namespace.clone().unwrap_or(config.default_namespace);
+        ensure!(self.user.is_some() || self.groups.is_empty(), "--as-group needs --as");
+        if self.user.is_some() {
+            config.auth_info.impersonate = self.user.clone();
+            config.auth_info.impersonate_groups = Some(self.groups.clone());
+        }
         config.connect_timeout = Some(Duration::from_secs(10));
         Ok(config)
     }

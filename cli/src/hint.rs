@@ -60,7 +60,7 @@ impl Hint {
         // A template's `sidecars` beats the one that the hint would write above it.
         let source = settings.source_of("sidecars");
         if source == Some(Source::Pod) || source == Some(Source::Job) && cron_job.is_some() {
-            (hint.key, hint.value) = ("lastcall.dev/main-containers", mains.join(","));
+            (hint.key, hint.value) = (keys::MAIN_CONTAINERS, mains.join(","));
         }
         Some(hint)
     }

@@ -8,10 +8,11 @@ use lastcall_policy::{
 };
 use lastcall_workloads::Kind;
 
-const SHORT: [(Kind, &str); 5] = [
+const SHORT: [(Kind, &str); 6] = [
     (Kind::CronJob, "cj"),
     (Kind::DaemonSet, "ds"),
     (Kind::Deployment, "deploy"),
+    (Kind::Namespace, "ns"),
     (Kind::Pod, "po"),
     (Kind::StatefulSet, "sts"),
 ];
@@ -68,7 +69,9 @@ impl Named {
 
     /// The object as raw JSON: a typed read would drop the fields that newer clusters have.
     pub async fn get(&self, client: &kube::Client) -> kube::Result<Option<serde_json::Value>> {
-        let collection = self.kind.collection(Some(client.default_namespace()));
+        let collection = self
+            .kind
+            .collection((self.kind != Kind::Namespace).then(|| client.default_namespace()));
         let request = collection.get(&self.name, &Default::default());
         match client.request(request.map_err(kube::Error::BuildRequest)?).await {
             Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use lastcall_shim::Stop;
 use serde::{Deserialize, Deserializer, de::Error};
+use serde_json::{Value, json};
 
 use crate::{duration, model::Container, scalar, settings::values};
 
@@ -37,6 +38,34 @@ pub struct Entry {
     pub exits_zero_on_signal: bool,
     /// The setting with which its injector makes it a native sidecar.
     pub native_switch: Option<String>,
+    /// The setting with which its injector holds the other containers until it is ready.
+    pub hold_switch: Option<String>,
+    /// How to tell that it is ready, if it has no probe.
+    pub ready: Option<Check>,
+}
+
+/// A GET that the kubelet sends to the pod's address.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Check {
+    port: u16,
+    path: String,
+    /// The flags without which nothing answers, each as `--flag` or `--flag=value`.
+    #[serde(default)]
+    needs_arguments: Vec<String>,
+    /// The flag that moves it to another port.
+    port_argument: Option<String>,
+}
+
+impl Check {
+    /// The probe for `container`, if it was started so that this check works.
+    pub(crate) fn probe_for(&self, container: &Container) -> Option<Value> {
+        let port = self.port_argument.as_ref().and_then(|flag| flag_value(container, flag));
+        let port =
+            port.map_or(Some(self.port), |port| port.parse().ok()).filter(|&port| port > 0)?;
+        (self.needs_arguments.iter().all(|flag| has_flag(container, flag)))
+            .then(|| json!({"httpGet": {"port": port, "path": self.path}}))
+    }
 }
 
 fn stop<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Stop>, D::Error> {
@@ -47,8 +76,7 @@ impl Entry {
     /// How to stop `container`, if it was started so that this entry's way works.
     pub fn stop_for(&self, container: &Container) -> Option<Stop> {
         if let Some(flag) = &self.stop_needs_argument {
-            let is_set = |word: &str| matches!(word.strip_prefix(flag), Some("" | "=true"));
-            words(container).any(is_set).then_some(())?;
+            has_flag(container, flag).then_some(())?;
         }
         let mut stop = self.stop.clone()?;
         let port = self.port_argument.as_ref().and_then(|flag| flag_value(container, flag));
@@ -86,6 +114,13 @@ impl Entry {
 /// A container's arguments, including those inside a shell script.
 fn words(container: &Container) -> impl Iterator<Item = &str> {
     container.argv().flat_map(str::split_whitespace)
+}
+
+fn has_flag(container: &Container, flag: &str) -> bool {
+    words(container).any(|word| matches!(word.strip_prefix(flag), Some("" | "=true")))
+        || flag
+            .split_once('=')
+            .is_some_and(|(name, value)| flag_value(container, name) == Some(value))
 }
 
 fn flag_value<'a>(container: &'a Container, flag: &str) -> Option<&'a str> {

@@ -9,16 +9,19 @@
 - name: istio
   containers: [istio-proxy]
   nativeSwitch: 'the annotation sidecar.istio.io/nativeSidecar: "true"'
+  holdSwitch: holdApplicationUntilProxyStarts in the annotation proxy.istio.io/config
 # linkerd/linkerd2, charts/partials/templates/_proxy.tpl. Its quit endpoint is off by default.
 - name: linkerd
   containers: [linkerd-proxy]
   nativeSwitch: Linkerd's Helm value proxy.nativeSidecar
+  holdSwitch: Linkerd's Helm value proxy.await
 # linkerd/linkerd2, charts/partials/templates/_debug.tpl
 - {name: linkerd-debug, containers: [linkerd-debug]}
 # kumahq/kuma, pkg/plugins/runtime/k8s/containers/factory.go
 - name: kuma
   containers: [kuma-sidecar]
   nativeSwitch: Kuma's Helm value experimental.sidecarContainers
+  holdSwitch: the annotation kuma.io/wait-for-dataplane-ready
 # hashicorp/consul-k8s, control-plane/connect-inject/webhook/consul_dataplane_sidecar.go
 - name: consul
   containers: [consul-dataplane, consul-dataplane-*]
@@ -58,11 +61,17 @@
   stop: POST http://127.0.0.1:9091/quitquitquit
   stopNeedsArgument: --quitquitquit
   portArgument: --admin-port
+  ready: &started
+    port: 9090
+    path: /startup
+    needsArguments: [--health-check, --http-address=0.0.0.0]
+    portArgument: --http-port
 - name: alloydb-auth-proxy
   images: [alloydb-auth-proxy]
   stop: POST http://127.0.0.1:9091/quitquitquit
   stopNeedsArgument: --quitquitquit
   portArgument: --admin-port
+  ready: *started
 
 # Telemetry
 

@@ -1,7 +1,7 @@
 //! What is wrong with a workload's own settings, before any pod has been made from it.
 
 use crate::{
-    Config, Plan, Problem, Settings, Source, console, keys,
+    Config, Plan, Problem, Settings, Source, console, delay, keys,
     model::{CronJob, Job, Pod, Replicated},
     undo,
 };
@@ -12,6 +12,7 @@ pub fn pod(pod: &Pod, settings: &Settings, config: &Config) -> Vec<Problem> {
         return Vec::new();
     }
     let mut pod = pod.clone();
+    delay::undo(&mut pod);
     undo::undo(&mut pod.spec);
     Plan::new(&pod, settings, config).problems
 }

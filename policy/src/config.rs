@@ -11,9 +11,9 @@ use crate::{
     catalogue::Catalogue,
     duration, keys,
     model::{Map, Meta},
-    scalar::Scalar,
+    scalar::{self, Scalar},
     selector::Selector,
-    settings::Cleanup,
+    settings::{Cleanup, values},
 };
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -112,12 +112,20 @@ pub struct Drain {
     /// How long a hook waits for the hook of a container that has no shim.
     #[serde(deserialize_with = "duration::deserialize")]
     pub arrival_window: Duration,
+    /// Whether the cluster has the `sleep` hook.
+    #[serde(deserialize_with = "sleep_hook")]
+    pub sleep_hook: bool,
 }
 
 impl Default for Drain {
     fn default() -> Self {
-        Self { arrival_window: Duration::from_secs(3) }
+        Self { arrival_window: Duration::from_secs(3), sleep_hook: true }
     }
+}
+
+/// The chart settles `auto`, which only `explain --config` meets.
+fn sleep_hook<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
+    scalar::parsed(input, |text| if text == "auto" { Ok(true) } else { values::flag(text) })
 }
 
 macro_rules! duties {
@@ -265,11 +273,14 @@ pub struct Consoles {
     /// How long an ended console is kept.
     #[serde(deserialize_with = "duration::deserialize")]
     pub ttl: Duration,
+    /// How long a console waits for its approvals.
+    #[serde(deserialize_with = "duration::deserialize")]
+    pub approval_timeout: Duration,
 }
 
 impl Default for Consoles {
     fn default() -> Self {
-        Self { timeout: HOUR, max_timeout: 24 * HOUR, ttl: 24 * HOUR }
+        Self { timeout: HOUR, max_timeout: 24 * HOUR, ttl: 24 * HOUR, approval_timeout: HOUR }
     }
 }
 

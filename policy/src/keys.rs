@@ -10,10 +10,22 @@ pub const FIELD_MANAGER: &str = "lastcall";
 pub const ENABLED: &str = "lastcall.dev/enabled";
 /// Annotation: containers that are sidecars, beside those the catalogue knows.
 pub const SIDECARS: &str = "lastcall.dev/sidecars";
+/// Annotation: the containers that are the work.
+pub const MAIN_CONTAINERS: &str = "lastcall.dev/main-containers";
 /// Label: this Job is a console, or this pod belongs to one. Also the name of the scheduling gate.
 pub const CONSOLE: &str = "lastcall.dev/console";
 /// Annotation: why a console was opened.
 pub const REASON: &str = "lastcall.dev/reason";
+/// Label: a namespace in which consoles are access control.
+pub const CONSOLE_ACCESS: &str = "lastcall.dev/console-access";
+/// Annotation: the workload that a console is made from, as `deployment/web`.
+pub const CONSOLE_FROM: &str = "lastcall.dev/console-from";
+/// Annotation: the shim carries this console's input.
+pub const CONSOLE_STDIN: &str = "lastcall.dev/console-stdin";
+/// Annotation: `approve` or `deny: REASON`. Admission takes it off, and records who said so.
+pub const CONSOLE_VERDICT: &str = "lastcall.dev/console-verdict";
+/// The scheduling gate of a console that needs approval. Release 0.1.0 does not lift it.
+pub const APPROVAL_GATE: &str = "lastcall.dev/approval";
 
 /// Written label: lastcall handled this Job or Pod at admission.
 pub const MANAGED: &str = "lastcall.dev/managed";
@@ -21,6 +33,8 @@ pub const MANAGED: &str = "lastcall.dev/managed";
 pub const PLAN: &str = "lastcall.dev/plan";
 /// Written annotation: what the controller did.
 pub const OUTCOME: &str = "lastcall.dev/outcome";
+/// Written annotation: what was added to a pod for its `drain-delay`.
+pub const DELAYED: &str = "lastcall.dev/delayed";
 /// Written annotation: why a workload failed.
 pub const EVIDENCE: &str = "lastcall.dev/evidence";
 /// Written annotation: the controller has seen a pod's work end.
@@ -29,6 +43,8 @@ pub const WORK_OVER: &str = "lastcall.dev/work-over";
 pub const CONSOLE_USER: &str = "lastcall.dev/console-user";
 /// Written annotation: the UID of a console's one pod.
 pub const CONSOLE_POD: &str = "lastcall.dev/console-pod";
+/// Written annotation: how many approvals a console needs, and whose it has.
+pub const CONSOLE_REVIEW: &str = "lastcall.dev/console-review";
 
 // What is known about a revision is kept in labels, because Kubernetes copies annotations back and
 // forth between a Deployment and its ReplicaSets.
@@ -46,14 +62,16 @@ pub const SAVED: &str = "lastcall.dev/saved";
 pub const HOOK_RUNNING: &str = "lastcall.dev/hook-running";
 
 /// Every key that lastcall writes by itself.
-pub const WRITTEN: [&str; 11] = [
+pub const WRITTEN: [&str; 13] = [
     MANAGED,
     PLAN,
     OUTCOME,
+    DELAYED,
     EVIDENCE,
     WORK_OVER,
     CONSOLE_USER,
     CONSOLE_POD,
+    CONSOLE_REVIEW,
     HEALTHY,
     OLD_RESTARTS,
     FAILING_SINCE,

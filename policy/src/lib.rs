@@ -4,12 +4,14 @@
 //! [`Plan`]: which containers are the work, which are sidecars, and how each sidecar is stopped.
 //! The webhook, the controller and `lastcall explain` all ask this crate, so they cannot disagree.
 
+mod allowed;
 pub mod catalogue;
 pub mod check;
 mod codes;
 mod compat;
 pub mod config;
 pub mod console;
+pub mod delay;
 pub mod duration;
 pub mod evidence;
 pub mod hook;
@@ -17,9 +19,11 @@ pub mod job;
 pub mod keys;
 pub mod method;
 pub mod model;
+pub mod order;
 pub mod outcome;
 pub mod plan;
 pub mod problem;
+pub mod review;
 pub mod roles;
 mod scalar;
 pub mod scope;

@@ -58,6 +58,14 @@ codes! {
         BreakerOpen = "breaker-open",
         /// Saw a new console.
         ConsoleOpened = "console-opened",
+        /// Saw someone approve one.
+        ConsoleApproved = "console-approved",
+        /// Saw someone deny one.
+        ConsoleDenied = "console-denied",
+        /// The webhook let someone attach to one.
+        ConsoleAttached = "console-attached",
+        /// The webhook refused a request in a restricted namespace.
+        ConsoleRefused = "console-refused",
         /// Let a console's one pod be scheduled.
         ConsoleStarted = "console-started",
         /// Saw a console's command exit, or its time run out.

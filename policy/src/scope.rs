@@ -3,8 +3,9 @@
 use std::fmt;
 
 use crate::{
-    Problem, Settings, Source, codes, keys,
+    Problem, Settings, Source, codes, delay, keys,
     model::{Container, Meta, Pod, Restart},
+    order,
     problem::{hint, quoted},
 };
 
@@ -52,7 +53,7 @@ pub enum LeftAlone {
     Tekton,
     /// A container has restart rules of its own, so its exit may not be its last.
     OwnRestartRules,
-    /// It restarts always and does not ask for a drain.
+    /// It restarts always and asks for no drain, delay or order.
     LongRunning,
 }
 
@@ -82,7 +83,10 @@ impl LeftAlone {
 
     /// Why this pod is left alone, if it is.
     pub fn of(pod: &Pod, settings: &Settings) -> Option<Self> {
-        let runs_on = pod.spec.restart_policy == Restart::Always && !settings.drain();
+        let runs_on = pod.spec.restart_policy == Restart::Always
+            && !settings.drain()
+            && !order::is_asked(&pod.spec, settings)
+            && delay::of(&pod.spec, settings).is_none();
         (settings.opted_out.map(Self::OptedOut))
             .or_else(|| Self::by_nature(pod))
             .or(runs_on.then_some(Self::LongRunning))

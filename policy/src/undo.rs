@@ -59,6 +59,15 @@ pub fn is_shimmed_sidecar(container: &Container) -> bool {
         || matches!(container.post_start().and_then(own_hook), Some(Invocation::Ask(_)))
 }
 
+/// Whether the shim carries the input of a console's command in this pod.
+pub fn is_piped(spec: &PodSpec) -> bool {
+    let pipe = Invocation::Pipe.argv();
+    spec.containers
+        .iter()
+        .flat_map(|it| [&it.command, &it.args])
+        .any(|argv| argv.windows(pipe.len()).any(|it| it == pipe))
+}
+
 /// Whether lastcall has added to this pod. A copy by `kubectl debug` can lack the init container.
 pub fn is_wired(spec: &PodSpec) -> bool {
     own_image(spec).is_some()
@@ -99,6 +108,9 @@ fn restore_hooks(container: &mut Container) {
     let hooks =
         container.lifecycle.iter_mut().flat_map(|it| [&mut it.pre_stop, &mut it.post_start]);
     for handler in hooks {
+        if let Some(Invocation::Delay(_, then)) = handler.as_ref().and_then(own_hook) {
+            *handler = then.as_ref().map(hook::handler);
+        }
         *handler = match handler.as_ref().and_then(own_hook) {
             Some(Invocation::Drain(drain)) => drain.hook.as_ref().map(hook::handler),
             Some(Invocation::Ask(ask)) => ask.post_start.as_ref().map(hook::handler),

@@ -17,9 +17,11 @@ impl Invocation {
         let verb = match self {
             Self::Run(_) => "run",
             Self::Exec(_) => "exec",
+            Self::Pipe => "pipe",
             Self::Ask(_) => "ask",
             Self::Wait(_) => "wait",
             Self::Drain(_) => "drain",
+            Self::Delay(..) => "delay",
             Self::Quit(_) => "quit",
             Self::Hook(_) => "hook",
             Self::Hold(_) => "hold",
@@ -28,8 +30,13 @@ impl Invocation {
         match self {
             Self::Run(run) => write_run(&mut out, run),
             Self::Exec(name) => out.value("name", name),
+            Self::Pipe => {}
             Self::Ask(ask) | Self::Wait(ask) => write_ask(&mut out, ask),
             Self::Drain(drain) => write_drain(&mut out, drain),
+            Self::Delay(time, hook) => {
+                out.duration("for", *time, Duration::ZERO);
+                write_hook(&mut out, "hook", hook.as_ref());
+            }
             Self::Quit(request) => write_request(&mut out, "request", request),
             Self::Hook(hook) => write_hook(&mut out, "hook", Some(hook)),
             Self::Hold(hold) => {
@@ -37,7 +44,7 @@ impl Invocation {
                 out.duration("limit", hold.limit, DEFAULT_GRACE);
             }
         }
-        if let Self::Run(_) | Self::Exec(_) = self {
+        if let Self::Run(_) | Self::Exec(_) | Self::Pipe = self {
             out.0.push("--".into());
         }
         out.0
@@ -59,7 +66,7 @@ impl Invocation {
         };
         let mut options = Reader::new(rest);
         let mut used = 1 + options.remaining();
-        if verb == "run" || verb == "exec" {
+        if ["run", "exec", "pipe"].contains(&verb.as_str()) {
             if args.get(used).is_none_or(|arg| arg != "--") {
                 return Err(ParseError(format!("{verb} needs -- before the command")));
             }
@@ -68,9 +75,14 @@ impl Invocation {
         let invocation = match verb.as_str() {
             "run" => Self::Run(read_run(&mut options)?),
             "exec" => Self::Exec(options.required("name")?),
+            "pipe" => Self::Pipe,
             "ask" => Self::Ask(read_ask(&mut options)?),
             "wait" => Self::Wait(read_ask(&mut options)?),
             "drain" => Self::Drain(Box::new(read_drain(&mut options)?)),
+            "delay" => Self::Delay(
+                options.duration("for", Duration::ZERO)?,
+                read_hook(&mut options, "hook")?,
+            ),
             "quit" => {
                 let request = options.required("request")?;
                 Self::Quit(with_headers(&mut options, request)?)

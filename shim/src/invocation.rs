@@ -13,10 +13,14 @@ pub enum Invocation {
     /// As the command of the main container of this name: mark it as running, then become the real
     /// command.
     Exec(String),
+    /// As a console's command: start the real one once its user is attached, and carry its input.
+    Pipe,
     /// As a postStart hook: leave a [`Wait`](Self::Wait) behind, then run the original hook.
     Ask(Box<Ask>),
     /// As a preStop hook: run the original hook, then wait for the other containers.
     Drain(Box<Drain>),
+    /// As a preStop hook: wait this long, then run the hook that the container would have had.
+    Delay(Duration, Option<Hook>),
     /// As a preStop hook: ask the container's server to quit.
     Quit(Request),
     /// Started by the shim itself: run a hook, so that every kind is a process to wait for.

@@ -15,6 +15,7 @@
 //! ```
 
 mod argv;
+pub mod frame;
 mod group;
 mod invocation;
 pub mod note;

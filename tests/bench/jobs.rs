@@ -158,10 +158,10 @@ fn manifest(namespace: &Namespace, name: &str, way: Way) -> Value {
 }
 
 /// A pipe that a container holds open while it lives. Kubernetes' own times are whole seconds.
-struct Lifeline(mpsc::Receiver<Instant>);
+pub struct Lifeline(mpsc::Receiver<Instant>);
 
 impl Lifeline {
-    fn follow(pipe: PathBuf) -> Self {
+    pub fn follow(pipe: PathBuf) -> Self {
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || {
             let mut pipe = File::open(pipe).expect("open a pipe");
@@ -173,7 +173,7 @@ impl Lifeline {
     }
 
     /// When the container started, and then when it exited.
-    fn next(&self) -> Instant {
+    pub fn next(&self) -> Instant {
         let moment = self.0.recv_timeout(Duration::from_secs(180));
         moment.expect("a container starts and exits")
     }

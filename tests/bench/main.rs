@@ -4,6 +4,7 @@
 mod admission;
 mod controller;
 mod jobs;
+mod order;
 mod plot;
 mod process;
 mod reaction;
@@ -26,6 +27,7 @@ fn main() -> ExitCode {
             "shim" => shim::measure,
             "webhook" => webhook::measure,
             "jobs" => jobs::measure,
+            "order" => order::measure,
             "wait" => wait::measure,
             "admission" => admission::measure,
             "controller" => controller::measure,

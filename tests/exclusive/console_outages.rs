@@ -6,7 +6,7 @@ use lastcall_tests::{
     Background, Install, Namespace, Object, cluster,
     consoles::{CLAIM, is_gated},
     eventually, holds_for, install, json, lastcall,
-    manifest::{BUSYBOX, container, job, pod_spec},
+    manifest::{BUSYBOX, SERVE, container, job, pod_spec},
 };
 
 #[test]
@@ -61,15 +61,29 @@ fn without_the_webhook_consoles_are_refused_and_can_still_end_and_be_deleted() {
         ns.create(&ns.journaling_console(name));
     }
     names.iter().for_each(|name| ns.wait_for_journal(name));
+    let restricted = Namespace::restricted("true");
+    restricted.kubectl("create rolebinding deployers --clusterrole edit --user dan").run();
+    let own = restricted.alices_console(SERVE);
+    let own_pod = restricted.ready_pod("").name().to_owned();
 
     install.scale("webhook", 0);
+
+    let plain = job("plain", pod_spec([container("main", "true")]));
+    restricted.kubectl("--as alice create -f -").stdin(&plain).says(1, &["access.lastcall.dev"]);
+    for command in [format!("attach {own_pod}"), format!("delete job {own}")] {
+        restricted.kubectl(&format!("--as eve {command}")).says(1, &["access.lastcall.dev"]);
+    }
+    restricted.kubectl("--as dan create -f -").stdin(&plain).run();
+    restricted.kubectl(&format!("--as alice delete job {own}")).run();
+    restricted.wait_until_no_pod_of(&own);
+    restricted.wait_for_job("plain", "Complete");
 
     let open = format!("console -n {} --image {BUSYBOX} --reason test -- true", ns.name);
     let refusal = lastcall(&open).refusal();
     assert!(refusal.contains("webhook does not answer"), "{refusal}");
     let by_hand = ns.kubectl("create -f examples/console.yaml").refusal();
     assert!(by_hand.contains("consoles.lastcall.dev"), "{by_hand}");
-    ns.create(&job("plain", pod_spec([container("main", "true")])));
+    ns.create(&plain);
     ns.delete("pod", ns.pod_of("lost").name());
     for cascade in &names[..3] {
         ns.kubectl(&format!("delete job {cascade} --cascade={cascade} --wait=false")).run();

@@ -13,6 +13,10 @@ use lastcall_tests::{
     stuck::unstartable_job,
 };
 
+/// Debian's build reads its templates from where the package would have been installed.
+const ALERTMANAGER: &str = r#"program=$(command -v prometheus-alertmanager)
+    mount --bind "${program%/bin/*}/share" /usr/share && exec "$program" "$@""#;
+
 fn listener() -> (TcpListener, String) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
@@ -52,11 +56,13 @@ fn a_stuck_job_raises_an_alert_that_names_it_and_that_resolves() {
         "receivers": [{"name": "nobody"}, {"name": "team", "webhook_configs": [{"url": format!("http://{hook}/")}]}],
     });
     let _alertmanager = Background::start(
-        (Cmd::new("prometheus-alertmanager").arg("--config.file").arg(file("routes.yaml", routes)))
-            .args(&format!(
-                "--web.listen-address {manager} --cluster.listen-address= --storage.path"
-            ))
-            .arg(folder.path().join("alerts")),
+        (Cmd::new("unshare")
+            .args("--mount sh -c")
+            .arg(ALERTMANAGER)
+            .args("sh --config.file")
+            .arg(file("routes.yaml", routes)))
+        .args(&format!("--web.listen-address {manager} --cluster.listen-address= --storage.path"))
+        .arg(folder.path().join("alerts")),
     );
     let values =
         json!({"prometheusRule": {"enabled": true}, "workloadAlerts": {"enabled": true, "for": 0}});

@@ -1,59 +1,12 @@
 //! `lastcall console` on a pseudo-terminal. Each exit also checks that the terminal was restored.
 
-use std::{
-    io,
-    net::{Shutdown, TcpListener, TcpStream},
-    sync::{Arc, Mutex},
-    thread,
-};
-
 use lastcall_tests::{
-    Background, Manifest, Namespace, Terminal, cluster, concurrently,
+    Background, Manifest, Namespace, Relay, Terminal, concurrently,
     consoles::opened,
     json,
     manifest::{BUSYBOX, SERVE, container, deployment, pod_spec},
     until,
 };
-
-/// A way to the API server that the test can cut.
-struct Relay {
-    address: String,
-    /// `None` once it is cut.
-    streams: Arc<Mutex<Option<Vec<TcpStream>>>>,
-}
-
-impl Relay {
-    fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let relay = Self {
-            address: listener.local_addr().unwrap().to_string(),
-            streams: Arc::new(Mutex::new(Some(Vec::new()))),
-        };
-        let streams = Arc::clone(&relay.streams);
-        thread::spawn(move || {
-            for near in listener.incoming().flatten() {
-                let mut streams = streams.lock().unwrap();
-                let Some(streams) = &mut *streams else { return };
-                let far = TcpStream::connect(cluster::API_SERVER).unwrap();
-                for (from, to) in [(&near, &far), (&far, &near)] {
-                    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-                    thread::spawn(move || {
-                        let _ = io::copy(&mut from, &mut to);
-                        to.shutdown(Shutdown::Write)
-                    });
-                }
-                streams.extend([near, far]);
-            }
-        });
-        relay
-    }
-
-    fn cut(&self) {
-        for stream in self.streams.lock().unwrap().take().unwrap() {
-            let _ = stream.shutdown(Shutdown::Both);
-        }
-    }
-}
 
 /// A size reaches the console by another channel than keys do, so ask until it is there.
 fn expect_size(terminal: &mut Terminal, size: &str) {

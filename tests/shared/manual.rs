@@ -20,9 +20,9 @@ fn the_reference_has_every_key_with_its_kind_and_inheritance() {
     let reference = reference();
     let documented: BTreeSet<_> = rows(section(&reference, "## Keys"))
         .iter()
-        .map(|row| {
-            let name = code_spans(row[0]).next().unwrap().trim_end_matches("NAME");
-            (name, row[1], row[0].contains('†'))
+        .flat_map(|row| {
+            code_spans(row[0])
+                .map(|name| (name.trim_end_matches("NAME"), row[1], row[0].contains('†')))
         })
         .collect();
     let kind = |is_label| if is_label { "label" } else { "annotation" };
@@ -53,7 +53,8 @@ fn writing_the_default_of_a_key_changes_nothing() {
             _ => object.annotated(&key, default),
         };
         let source = match row[2] {
-            "Workload" => Source::Deployment,
+            "Workload" | "Template" => Source::Deployment,
+            "Namespace" => Source::Namespace,
             _ => Source::Pod,
         };
         assert_eq!(effect(&settings(&object, source)), effect(&Settings::default()), "{key}");

@@ -66,8 +66,9 @@ fn documented(on: &[&str]) -> BTreeSet<String> {
             };
             assert!(!why.is_empty(), "{row:?} gives no reason");
             if when == "always" || code_spans(when).any(|switch| on.contains(&switch)) {
-                let target = code_spans(target).collect::<Vec<_>>().join(" ");
-                rights.extend(verbs.split(", ").map(|verb| format!("{role} {verb} {target}")));
+                for target in target.split(", ").map(|it| it.replace('`', "")) {
+                    rights.extend(verbs.split(", ").map(|verb| format!("{role} {verb} {target}")));
+                }
             }
         }
     }

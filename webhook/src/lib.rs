@@ -4,6 +4,7 @@
 //! is a few targeted operations on the JSON that the API server sent. [`server`] carries answers
 //! over HTTPS, and [`Cache`] supplies inherited settings from memory.
 
+mod access;
 pub mod admit;
 mod cache;
 mod compat;

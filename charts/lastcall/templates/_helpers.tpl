@@ -86,8 +86,11 @@ true
 {{- define "lastcall.config" -}}
 {{- $config := pick .Values "audit" "excludedNamespaces" "defaults" "catalogue" "shim" "drain" "duties" "backlog" "deployments" "consoles" "evidence" "metrics" | deepCopy -}}
 {{- $_ := set $config.shim "image" ($config.shim.image | default (include "lastcall.image" .)) -}}
+{{- if eq (dig "sleepHook" "auto" $config.drain | toString) "auto" -}}
+  {{- $_ := set $config.drain "sleepHook" (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) -}}
+{{- end -}}
 {{- range $key, $value := $config.defaults -}}
-  {{- if kindIs "bool" $value -}}
+  {{- if and (kindIs "bool" $value) (ne $key "wait-for-sidecars") -}}
     {{- /* Helm reads an unquoted `off` as false. */ -}}
     {{- $_ := set $config.defaults $key "off" -}}
   {{- else if kindIs "slice" $value -}}

@@ -7,6 +7,7 @@
   "deployments.breaker.window" (list .Values.deployments.breaker.window 1)
   "consoles.timeout" (list .Values.consoles.timeout 1)
   "consoles.maxTimeout" (list .Values.consoles.maxTimeout 1)
+  "consoles.approvalTimeout" (list (.Values.consoles.approvalTimeout | default "1h") 1)
   "consoles.ttl" (list .Values.consoles.ttl 0)
   "certificate.lifetime" (list .Values.certificate.lifetime 10)
   "webhook.shutdownDelay" (list .Values.webhook.shutdownDelay 0)

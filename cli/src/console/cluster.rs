@@ -28,8 +28,11 @@ impl Cluster {
             ("--namespace", Some(client.default_namespace().to_owned())),
             ("--context", connection.context.clone()),
             ("--kubeconfig", kubeconfig.map(|p| p.display().to_string())),
+            ("--as", connection.user.clone()),
         ];
-        let flags = (flags.iter())
+        let groups =
+            Vec::from_iter(connection.groups.iter().map(|it| ("--as-group", Some(it.clone()))));
+        let flags = (flags.iter().chain(&groups))
             .filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(value.as_ref()?))));
         Ok(Self { flags: flags.collect::<Vec<_>>().join(" "), client, config: Arc::default() })
     }
@@ -77,13 +80,18 @@ impl Cluster {
 /// The cause of a failed request, and the next step where consoles have one of their own.
 pub(super) fn explained(error: kube::Error) -> anyhow::Error {
     let cause = advice::cause_of(&error);
-    if cause.contains("failed calling webhook \"consoles.lastcall.dev\"") {
+    if ["consoles", "access"]
+        .iter()
+        .any(|it| cause.contains(&format!("failed calling webhook \"{it}.lastcall.dev\"")))
+    {
         anyhow!(
             "lastcall's webhook does not answer, and no console can be opened or changed without it. \
              Try again, or see `lastcall status`.\n{cause}"
         )
     } else if advice::lacks_a_right(&error) {
-        anyhow!("{cause}\nAsk for the Role in lastcall's examples/console-role.yaml.")
+        anyhow!(
+            "{cause}\nAsk for the Role in lastcall's examples/console-role.yaml, or in a restricted namespace for lastcall-console-user."
+        )
     } else {
         anyhow!(cause)
     }

@@ -2,6 +2,8 @@
 
 use std::process::ExitCode;
 
+use lastcall_policy::keys;
+
 use super::{
     Cluster, say,
     state::{Console, Ending},
@@ -23,16 +25,20 @@ pub(super) struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     /// Takes over the signals that would end this process.
-    pub(super) fn new(cluster: &'a Cluster, is_opener: bool) -> std::io::Result<Self> {
-        Ok(Self { watcher: Watcher { cluster }, signals: Signals::new()?, is_opener })
+    pub(super) fn new(
+        cluster: &'a Cluster,
+        is_opener: bool,
+        sends_input: bool,
+    ) -> std::io::Result<Self> {
+        Ok(Self { watcher: Watcher { cluster, sends_input }, signals: Signals::new()?, is_opener })
     }
 
     pub(super) async fn run(mut self, console: Console) -> ExitCode {
         let (cluster, name) = (self.watcher.cluster, console.name().to_owned());
-        let mut has_started = false;
+        let (mut has_started, mut has_run, had_review) = (false, false, console.review().is_some());
         let followed = async {
             let console = self.watcher.wait_for_start(console).await?;
-            has_started = true;
+            (has_started, has_run) = (true, console.annotation(keys::CONSOLE_POD).is_some());
             self.watcher.see_out(console).await
         };
         // Whichever future loses is dropped, and that restores the terminal.
@@ -48,6 +54,10 @@ impl<'a> Follower<'a> {
             ));
         };
         ExitCode::from(match outcome {
+            Ok(Ok(Ending::TimedOut)) if had_review && !has_run => {
+                say(&format!("{name} has expired, and its command never started"));
+                TIMED_OUT
+            }
             Ok(Ok(end)) => report(&name, end),
             Ok(Err(error)) => {
                 left_running(&format!("{error:#}"));

@@ -4,17 +4,21 @@ use jiff::Timestamp;
 use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
 use kube::{Api, ResourceExt, api::ListParams};
 use lastcall_policy::{duration, keys};
+use serde_json::{Value, json};
 
 use super::{
     Cluster, explained, say,
     state::{Console, Ending, State},
 };
-use crate::terminal::{self, shell_word, shortened};
+use crate::{
+    output::{self, Format},
+    terminal::{self, shell_word, shortened},
+};
 
 /// Of a reason or a command. The Job has all of it.
 const LONGEST_CELL: usize = 60;
 
-pub(super) async fn run(cluster: &Cluster, everywhere: bool) -> anyhow::Result<()> {
+pub(super) async fn run(cluster: &Cluster, everywhere: bool, format: Format) -> anyhow::Result<()> {
     let (jobs, pods): (Api<Job>, Api<Pod>) = if everywhere {
         let client = &cluster.client;
         (Api::all(client.clone()), Api::all(client.clone()))
@@ -30,6 +34,11 @@ pub(super) async fn run(cluster: &Cluster, everywhere: bool) -> anyhow::Result<(
         .collect();
     consoles.sort_by_key(|console| console.job.creation_timestamp());
 
+    if format == Format::Json {
+        return output::print_json(
+            &json!({"consoles": Vec::from_iter(consoles.iter().map(entry))}),
+        );
+    }
     if consoles.is_empty() {
         let place = format!("namespace {}", cluster.namespace());
         let place = if everywhere { "any namespace" } else { &place };
@@ -47,28 +56,49 @@ pub(super) async fn run(cluster: &Cluster, everywhere: bool) -> anyhow::Result<(
     Ok(terminal::print(&table)?)
 }
 
-fn row(console: &Console) -> [String; 7] {
-    let status = match console.state {
+fn status(console: &Console) -> String {
+    match console.state {
         // It was created while lastcall was not looking, so nothing on it can be trusted.
         _ if !console.is_guarded() => "Unguarded".to_owned(),
-        State::Waiting(_) => "Waiting".to_owned(),
+        State::Waiting(_) => match console.review().filter(|it| it.missing() > 0) {
+            Some(review) => format!("Approvals({}/{})", review.approvals.len(), review.needed),
+            None => "Waiting".to_owned(),
+        },
         State::Running => "Running".to_owned(),
         State::Over(Ending::Exited(code, _)) => format!("Exited({code})"),
         State::Over(Ending::TimedOut) => "TimedOut".to_owned(),
+        _ if console.review().is_some_and(|it| it.denial.is_some()) => "Denied".to_owned(),
         State::Over(Ending::Aborted(_)) => "Aborted".to_owned(),
-    };
+    }
+}
+
+fn entry(console: &Console) -> Value {
+    let (status, review) = (status(console), console.review());
+    json!({
+        "namespace": console.job.namespace(),
+        "name": console.name(),
+        "status": status.split('(').next(),
+        "exitCode": if let State::Over(Ending::Exited(code, _)) = console.state { Some(code) } else { None },
+        "user": console.annotation(keys::CONSOLE_USER).filter(|_| console.is_guarded()),
+        "reason": console.annotation(keys::REASON),
+        "command": console.command(),
+        "image": console.main_container().map(|main| &main.image),
+        "createdAt": console.job.creation_timestamp(),
+        "approvalsNeeded": review.as_ref().map_or(0, |it| it.needed),
+        "approvers": review.as_ref().map(|it| it.approvers()).unwrap_or_default(),
+        "deniedBy": review.as_ref().and_then(|it| it.denial.as_ref()).map(|it| &it.user),
+    })
+}
+
+fn row(console: &Console) -> [String; 7] {
     let user = (console.annotation(keys::CONSOLE_USER)).filter(|_| console.is_guarded());
     let created = console.job.creation_timestamp().map(|time| time.0);
     let age = created.map(|time| duration::between(time, Timestamp::now()));
-    let containers = console.template().containers.iter();
-    let command: Vec<_> = (containers.filter(|container| container.name == console.main))
-        .flat_map(|main| main.argv())
-        .map(|word| shell_word(&word.replace("$$", "$")))
-        .collect();
+    let command = Vec::from_iter(console.command().iter().map(|word| shell_word(word)));
     [
         console.job.namespace().unwrap_or_default(),
         console.name().to_owned(),
-        status,
+        status(console),
         user.unwrap_or("-").to_owned(),
         duration::roughly(age.unwrap_or_default()),
         shortened(console.annotation(keys::REASON).unwrap_or("-"), LONGEST_CELL),

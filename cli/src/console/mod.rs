@@ -1,13 +1,12 @@
 //! `lastcall console`: run a command in the cluster at most once, and stay with it.
 //!
-//! A console is a Job. [`job`] builds it, [`admission`] has it admitted, [`state`] reads how it is
+//! A console is a Job. [`lastcall_console`] builds it, [`admission`] has it admitted, [`state`] reads how it is
 //! doing, and [`follow`] shows its output until it ends. The guarantee itself is kept by the webhook
 //! and the controller, so nothing here needs to stay connected.
 
 mod admission;
 mod cluster;
 mod follow;
-mod job;
 mod list;
 mod open;
 mod session;
@@ -15,6 +14,7 @@ mod source;
 mod state;
 mod stop;
 mod tty;
+mod verdict;
 mod watcher;
 
 use std::process::ExitCode;
@@ -22,13 +22,14 @@ use std::process::ExitCode;
 use anyhow::ensure;
 
 use self::cluster::{Cluster, explained};
-use crate::{connection::Connection, names::name_of, terminal::say};
+use crate::{connection::Connection, names::name_of, output::Format, terminal::say};
 
 const EXAMPLES: &str = "\
 Examples:
   lastcall console --from deployment/web --reason 'Look at order 1042' -- sh
   lastcall console --from cronjob/billing --reason 'Rerun May' --timeout 4h --detach -- ./bill may
   lastcall console --image busybox:1.35 --reason 'Check DNS' -- cat /etc/resolv.conf
+  lastcall console --from deployment/web --reason 'Add an index' -i -- psql < migration.sql
   lastcall console list
 
 Exit status: the command's own, or
@@ -42,7 +43,7 @@ Exit status: the command's own, or
 #[command(subcommand_negates_reqs = true, after_help = EXAMPLES)]
 #[command(override_usage = "\
 lastcall console [OPTIONS] <--from <KIND/NAME>|--image <IMAGE>> --reason <TEXT> -- <COMMAND>...
-       lastcall console <list|attach|stop> [OPTIONS]")]
+       lastcall console <list|attach|stop|approve|deny> [OPTIONS]")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
@@ -58,6 +59,28 @@ enum Action {
         /// In every namespace
         #[arg(short = 'A', long)]
         all_namespaces: bool,
+        /// The form of the output
+        #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+        output: Format,
+    },
+    /// Show someone else's console, and approve it
+    #[command(after_help = "Example:\n  lastcall console approve web-console-x7k2p")]
+    Approve {
+        /// The console, as `lastcall console list` names it
+        #[arg(value_parser = name)]
+        name: String,
+    },
+    /// Show someone else's console, and deny it for good
+    #[command(
+        after_help = "Example:\n  lastcall console deny web-console-x7k2p --reason 'Use the replica'"
+    )]
+    Deny {
+        /// The console, as `lastcall console list` names it
+        #[arg(value_parser = name)]
+        name: String,
+        /// Why. Its user is told
+        #[arg(long, value_name = "TEXT", value_parser = open::not_blank)]
+        reason: String,
     },
     /// Show a console's output from its start, and stay until it ends
     #[command(after_help = "Example:\n  lastcall console attach web-console-x7k2p")]
@@ -84,7 +107,7 @@ fn name(text: &str) -> Result<String, String> {
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     ensure!(
         args.action.is_none() || args.open == open::Args::default(),
-        "list, attach and stop take none of the options that open a console; \
+        "list, attach and the like take none of the options that open a console; \
          to run a command of that name, put it after `--`"
     );
     let cluster = Cluster::connect(connection).await?;
@@ -92,9 +115,13 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         None => return open::run(&cluster, args.open).await,
         Some(Action::Attach { name }) => {
             let console = cluster.console(&name).await?;
-            return Ok(follow::Follower::new(&cluster, false)?.run(console).await);
+            return Ok(follow::Follower::new(&cluster, false, false)?.run(console).await);
         }
-        Some(Action::List { all_namespaces }) => list::run(&cluster, all_namespaces).await?,
+        Some(Action::List { all_namespaces, output }) => {
+            list::run(&cluster, all_namespaces, output).await?
+        }
+        Some(Action::Approve { name }) => verdict::give(&cluster, &name, None).await?,
+        Some(Action::Deny { name, reason }) => verdict::give(&cluster, &name, Some(reason)).await?,
         Some(Action::Stop { name }) => say(&stop::run(&cluster, &name).await?),
     }
     Ok(ExitCode::SUCCESS)

@@ -2,17 +2,11 @@
 
 use std::{process::ExitCode, time::Duration};
 
+use lastcall_console::{Built, Wish};
 use lastcall_policy::{duration, keys};
 use serde_json::json;
 
-use super::{
-    Cluster, admission,
-    follow::Follower,
-    job::{self, Built, Wish},
-    say, source,
-    state::Console,
-    tty,
-};
+use super::{Cluster, admission, follow::Follower, say, source, state::Console, tty};
 use crate::{names::Named, terminal};
 
 /// What to open.
@@ -44,6 +38,9 @@ pub struct Args {
     /// Whether the command gets a terminal [default: if input and output are one]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     tty: Option<bool>,
+    /// Pass standard input on, and give the output back exactly, its two streams apart
+    #[arg(short = 'i', long, conflicts_with = "detach")]
+    stdin: bool,
     /// Print the console's name and return
     #[arg(short, long)]
     detach: bool,
@@ -52,7 +49,7 @@ pub struct Args {
     command: Vec<String>,
 }
 
-fn not_blank(text: &str) -> Result<String, &'static str> {
+pub(super) fn not_blank(text: &str) -> Result<String, &'static str> {
     let text = text.trim();
     (!text.is_empty()).then(|| text.into()).ok_or("it is blank")
 }
@@ -75,6 +72,7 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub(super) async fn run(cluster: &Cluster, args: Args) -> anyhow::Result<ExitCode> {
+    let tty = args.tty.unwrap_or_else(|| !args.stdin && tty::is_present());
     let wish = Wish {
         command: args.command,
         reason: args.reason.unwrap_or_default(),
@@ -83,26 +81,31 @@ pub(super) async fn run(cluster: &Cluster, args: Args) -> anyhow::Result<ExitCod
         timeout: args.timeout,
         labels: args.label.into_iter().collect(),
         env: args.env,
-        tty: args.tty.unwrap_or_else(tty::is_present),
+        tty,
+        stdin: args.stdin && !tty,
     };
     let source = match &args.from {
         Some(source) => Some(source::fetch(source, cluster).await?),
         None => None,
     };
     let magnets = source::magnets(cluster).await?;
-    let Built { mut job, notes } = job::build(source.as_ref(), &wish, magnets.as_deref())?;
+    let built = lastcall_console::build(source.as_ref(), &wish, magnets.as_deref());
+    let Built { mut job, notes } = built.map_err(anyhow::Error::msg)?;
+    if let Some(from) = &args.from {
+        job["metadata"]["annotations"][keys::CONSOLE_FROM] = json!(from.to_string());
+    }
 
     let name = admission::rehearse(cluster, &job).await?;
     notes.iter().for_each(|note| say(note));
-    if tty::input_is_piped() {
-        say("standard input is not passed on: only a terminal is");
+    if tty::input_is_piped() && !wish.stdin {
+        say("standard input is not passed on; --stdin does that, without a terminal");
     }
     // Should lastcall be switched off just now, the pod is still held back.
-    job::gate(&mut job);
+    lastcall_console::gate(&mut job, keys::CONSOLE);
     job["metadata"]["name"] = json!(name);
 
     // From here on a signal must not end this process before it has said what became of the console.
-    let follower = (!args.detach).then(|| Follower::new(cluster, true));
+    let follower = (!args.detach).then(|| Follower::new(cluster, true, wish.stdin));
     let follower = follower.transpose()?;
     let job = admission::create(cluster, &job, &name).await?;
     let Some(follower) = follower else {
@@ -110,8 +113,15 @@ pub(super) async fn run(cluster: &Cluster, args: Args) -> anyhow::Result<ExitCod
         return Ok(ExitCode::SUCCESS);
     };
     let seconds = (job.spec.as_ref()).and_then(|spec| spec.active_deadline_seconds);
-    let timeout = Duration::from_secs(seconds.unwrap_or_default().unsigned_abs());
-    let timeout = duration::show(timeout);
-    say(&format!("opened {name}, which ends in {timeout} at the latest"));
-    Ok(follower.run(Console::new(job, &[], &cluster.config)).await)
+    let console = Console::new(job, &[], &cluster.config);
+    let timeout = duration::show(Duration::from_secs(seconds.unwrap_or_default().unsigned_abs()));
+    say(&match console.review() {
+        Some(_) => format!(
+            "opened {name}, which expires unless it is approved within {timeout}. Send this to whoever may approve:\n  \
+             lastcall console approve {name} --namespace {}",
+            cluster.namespace()
+        ),
+        None => format!("opened {name}, which ends in {timeout} at the latest"),
+    });
+    Ok(follower.run(console).await)
 }

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
 use kube::ResourceExt;
-use lastcall_policy::{Config, Settings, console::is_console, keys, model};
+use lastcall_console::{mains, unescaped};
+use lastcall_policy::{Config, Settings, console::is_console, keys, model, review::Review};
 use lastcall_workloads::{Index, Kind, rules::console};
 pub use lastcall_workloads::{model::Ending, rules::console::State};
 use serde_json::json;
-
-use super::job::mains;
 
 pub struct Console {
     pub job: Job,
@@ -19,6 +18,10 @@ pub struct Console {
     /// The container that runs the command.
     pub main: String,
     pub state: State,
+    /// When its time is up.
+    pub deadline: Option<Timestamp>,
+    /// Whether the shim carries its input.
+    pub is_piped: bool,
     model: model::Job,
 }
 
@@ -55,6 +58,8 @@ impl Console {
             state: indexed.map_or(State::Waiting("its Job to be readable".to_owned()), |job| {
                 console::state(job, &index, now)
             }),
+            deadline: indexed.and_then(|job| job.console.as_ref()?.deadline),
+            is_piped: chosen.and_then(|uid| index.pods.get(uid)).is_some_and(|pod| pod.is_piped),
             job,
             model,
         }
@@ -82,6 +87,21 @@ impl Console {
     /// Whether admission has seen it as a console.
     pub fn is_guarded(&self) -> bool {
         self.template().has_console_gate() && self.annotation(keys::CONSOLE_USER).is_some()
+    }
+
+    /// Its approvals, if it needs any.
+    pub fn review(&self) -> Option<Review> {
+        Review::of(&self.model.metadata).filter(|_| self.is_guarded())
+    }
+
+    /// The container that runs the command, as the template has it.
+    pub fn main_container(&self) -> Option<&model::Container> {
+        self.template().containers.iter().find(|it| it.name == self.main)
+    }
+
+    /// The command, as its user typed it.
+    pub fn command(&self) -> Vec<String> {
+        self.main_container().into_iter().flat_map(|main| main.argv()).map(unescaped).collect()
     }
 
     /// The pod spec in its template.

@@ -1,10 +1,12 @@
 //! Looks at a console again and again: until it starts, and then until it ends.
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashSet, convert::Infallible, time::Duration};
 
 use anyhow::{Context, bail};
+use jiff::Timestamp;
 use k8s_openapi::api::{batch::v1::Job, core::v1::Event};
 use kube::{ResourceExt, api::ListParams};
+use lastcall_policy::duration::{between, roughly};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
@@ -17,10 +19,14 @@ const BRISK: Duration = Duration::from_millis(200);
 const LEISURELY: Duration = Duration::from_secs(2);
 /// How long the API server may be away.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// How long before its time is up a terminal is warned.
+const WARNINGS: [Duration; 2] = [Duration::from_secs(300), Duration::from_secs(30)];
 
 /// Polls, because two small reads need fewer rights than watches and survive any interruption.
 pub(super) struct Watcher<'a> {
     pub(super) cluster: &'a Cluster,
+    /// Whether this process is the one that the command's input comes from.
+    pub(super) sends_input: bool,
 }
 
 impl Watcher<'_> {
@@ -62,10 +68,12 @@ impl Watcher<'_> {
         if let (false, State::Over(end)) = (console.has_output(), console.state.clone()) {
             return Ok(end);
         }
-        let mut session = Session::new(self.cluster, &console);
+        let mut session = Session::new(self.cluster, &console, self.sends_input)?;
+        let has_terminal = matches!(session, Session::Attached(_));
         let closed = tokio::select! {
             closed = session.stream() => closed?,
             end = self.cut_short(&console) => return Ok(end),
+            never = warn_of(console.deadline), if has_terminal => match never {},
         };
         // The kubelet reports an exit some seconds after it closes the stream.
         let (wait, why) = match closed {
@@ -121,4 +129,16 @@ impl Watcher<'_> {
             }
         }
     }
+}
+
+async fn warn_of(deadline: Option<Timestamp>) -> Infallible {
+    let left = || deadline.map_or(Duration::MAX, |it| between(Timestamp::now(), it));
+    for (turn, ahead) in WARNINGS.into_iter().enumerate() {
+        if WARNINGS.get(turn + 1).is_none_or(|&next| left() > next) {
+            sleep(left().saturating_sub(ahead)).await;
+            // The terminal is raw.
+            eprint!("\r\nlastcall: this console ends in {}\r\n", roughly(left()));
+        }
+    }
+    std::future::pending().await
 }

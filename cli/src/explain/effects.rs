@@ -48,14 +48,24 @@ pub fn on_pod(pod: &Pod, plan: &Plan, config: &Config) -> Vec<String> {
             _ => "",
         }
     );
-    let mut effects = Vec::new();
+    let awaited = plan.containers.iter().filter_map(|it| Some((&it.name, it.readiness.as_ref()?)));
+    let order =
+        awaited.map(|(name, ready)| format!("The work starts only when {name} has {ready}."));
+    let mut effects = Vec::from_iter(order);
     for sidecar in plan.document().containers {
         let (Some(method), Some(stop)) = (sidecar.method, &sidecar.stop) else {
             continue;
         };
+        if pod.spec.restart_policy == Restart::Always {
+            continue;
+        }
         let name = sidecar.name;
         effects.extend(rung(&sidecar, method, plan));
-        let delay = sidecar.stop_delay.map(|delay| format!("{delay} after"));
+        let flush = plan.containers.iter().find(|it| it.name == name && it.pause.is_some());
+        let delay = sidecar
+            .stop_delay
+            .or(flush.map(|it| show(it.delay)))
+            .map(|delay| format!("{delay} after"));
         let when = delay.as_deref().unwrap_or("When");
         let (then, patience) = match method {
             Method::Wrap => ("SIGKILL", plan.stop_timeout),
@@ -81,6 +91,9 @@ pub fn on_pod(pod: &Pod, plan: &Plan, config: &Config) -> Vec<String> {
             return effects;
         });
     }
+    effects.extend(plan.drain_delay.map(|delay| {
+        format!("The pod keeps serving for {} after its deletion begins, and its grace period is that much longer.", show(delay))
+    }));
     if plan.drain {
         let effect = "When the pod is deleted, no container is stopped until all have drained.";
         effects.push(effect.to_owned());
@@ -98,7 +111,7 @@ fn rung(sidecar: &ContainerDocument<'_>, method: Method, plan: &Plan) -> [String
     let why = match (method, sidecar.why_not_shim) {
         (_, Some(why)) => why,
         (Method::Ask, _) => "the catalogue knows it to exit 0 when asked",
-        (Method::Native, _) => "lastcall.dev/strategy says so",
+        (Method::Native, _) => "it is made a native sidecar",
         _ if plan.why_not_watched.is_some() => "it has a command",
         _ => "it and every main container have a command",
     };

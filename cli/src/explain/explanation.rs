@@ -1,10 +1,11 @@
 //! Asks the policy about a workload, as the webhook and the controller do.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use lastcall_documents::{Fault, Object};
 use lastcall_policy::{
     Config, LeftAlone, Plan, Problem, Settings, Source, check,
+    delay::{self, Delayed},
     evidence::Evidence,
     keys,
     method::{Method, PhaseCause},
@@ -23,9 +24,13 @@ use super::{
 };
 use crate::hint::{Hint, looks_like_a_sidecar};
 
+const RESTRICTED: &str = "It is restricted: a user or service account that runs code here, other than \
+    through a console's template, needs the verb bypass on consoles.lastcall.dev.";
+
 /// Explains a workload, given the settings of whatever is above it.
 pub fn of_workload(workload: &Workload<'_>, inherited: &Settings, config: &Config) -> Explanation {
     let mut pod = workload.pod.clone();
+    delay::undo(&mut pod);
     undo::undo(&mut pod.spec);
     let settings = workload.in_force.clone().unwrap_or_else(|| {
         let [_, above] = workload.inherited(inherited);
@@ -88,7 +93,10 @@ pub fn of_workload(workload: &Workload<'_>, inherited: &Settings, config: &Confi
 /// Drops from a plan what a pod cannot get any more, since it was admitted without it.
 fn as_admitted(plan: &mut Plan, pod: &Pod) {
     plan.drain &= pod.spec.init_containers.iter().any(undo::is_installer);
+    plan.drain_delay = Delayed::of(pod).map(|it| Duration::from_secs(it.seconds.unsigned_abs()));
     for (plan, container) in plan.containers.iter_mut().zip(&pod.spec.containers) {
+        plan.readiness = None;
+        plan.pause.take_if(|_| container.pre_stop().is_none());
         if plan.is_native() || plan.is_stopped_by_shim() && !undo::is_shimmed_sidecar(container) {
             let why = "the pod was admitted without a shim around it";
             plan.stopper = Some(Stopper::Controller(why.to_owned()));
@@ -110,7 +118,10 @@ pub fn of_namespace(object: &Object, meta: &Meta, config: &Config) -> Option<Exp
     let problems = scope::label_problem(meta).into_iter();
     let place = || [("/metadata".to_owned(), meta)].into_iter();
     (is_labelled || !settings.is_empty()).then(|| Explanation {
-        effects: vec![effects::in_namespace(&meta.name, config.mode_of(meta), config)],
+        effects: [effects::in_namespace(&meta.name, config.mode_of(meta), config)]
+            .into_iter()
+            .chain(settings.is_restricted().then(|| RESTRICTED.to_owned()))
+            .collect(),
         problems: (problems.chain(settings.problems))
             .map(|problem| locate(&problem, object, place()))
             .collect(),
@@ -124,6 +135,11 @@ fn applies(key: &str, workload: &Workload<'_>, plan: &Plan) -> bool {
     match key {
         "max-restarts" | "failed-for" | "ready-timeout" => {
             matches!(workload.holder, Holder::Deployment | Holder::Set)
+        }
+        "drain-delay" => plan.drain_delay.is_some(),
+        "console-access" => false,
+        "console-approvals" => {
+            Settings::read(&workload.meta, Source::Workload).is_console_template()
         }
         "dead-pod-ttl" => workload.holder == Holder::Deployment,
         "start-timeout" | "schedule-timeout" | "job-timeout" | "ttl-after-finished"

@@ -6,18 +6,20 @@ use kube::Client;
 use lastcall_controller::restore;
 use lastcall_documents::Object;
 use lastcall_policy::{
-    Settings, model, outcome::Outcome, settings::Layers, undo, work_over::restore_images,
+    Settings, delay, model, outcome::Outcome, settings::Layers, undo, work_over::restore_images,
 };
 use lastcall_workloads::{Index, Kind, Target, model::Pod};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    changes, effects, explanation, progress,
-    report::Report,
+    bypass, changes, effects, explanation, progress,
+    report::{Explanation, Report},
     workload::{Holder, Workload},
 };
-use crate::{connection::Connection, finding::Judge, names::Named, release::Search};
+use crate::{
+    advice::cause_of, connection::Connection, finding::Judge, names::Named, release::Search,
+};
 
 /// Explains the object.
 pub async fn explain(
@@ -33,6 +35,9 @@ pub async fn explain(
         format!("there is no {target} in the namespace {name}\nSee `kubectl get {plural} -A`, and choose its namespace with -n.")
     })?;
     let object = Object::live(object);
+    if target.kind == Kind::Namespace {
+        return namespace(&object, &client, &search).await;
+    }
     let survey = search.survey(&client, Some(name)).await?;
     let namespace = survey.namespaces.get(name).context("the namespace is gone")?;
     let workloads = Workload::all_in(&object)?;
@@ -84,6 +89,27 @@ pub async fn explain(
     Ok(Report { objects: vec![explanation], notes, ..Report::default() })
 }
 
+async fn namespace(object: &Object, client: &Client, search: &Search) -> anyhow::Result<Report> {
+    let meta: model::Meta = object.read("/metadata")?;
+    let mut explanation =
+        explanation::of_namespace(object, &meta, &search.config).unwrap_or_else(|| Explanation {
+            effects: vec![effects::in_namespace(&meta.name, None, &search.config)],
+            ..Explanation::naming(object)
+        });
+    let when = if search.config.settings_of(&meta).is_restricted() {
+        ""
+    } else {
+        "Once it is restricted: "
+    };
+    match bypass::needed(client, &meta.name, search).await {
+        Ok(needed) => explanation.notes.extend(needed.iter().map(|it| format!("{when}{it}"))),
+        Err(error) => explanation
+            .notes
+            .push(format!("Who needs the verb bypass is not seen: {}", cause_of(&error))),
+    }
+    Ok(Report { objects: vec![explanation], notes: search.notes.clone(), ..Report::default() })
+}
+
 /// The object, or else its save and a note of its deletion.
 async fn find(target: &Named, client: &Client) -> anyhow::Result<Option<(Value, Option<String>)>> {
     let live = target.get(client).await?;
@@ -125,6 +151,7 @@ async fn look_at(
     };
     let mut live = model::Pod::deserialize(&live)?;
     restore_images(&mut live);
+    delay::undo(&mut live);
     let mut notes = vec![format!("Injected sidecars are taken from its newest pod, {name}.")];
     if workload.holder == Holder::Job {
         notes.extend(outcome(&live.metadata));

@@ -1,5 +1,6 @@
 //! `lastcall explain`: what lastcall makes of a workload, and why.
 
+mod bypass;
 mod changes;
 mod effects;
 mod explanation;
@@ -38,7 +39,7 @@ Exit codes: 0 if every lastcall setting is right, 1 if one is wrong, 2 if someth
 #[derive(Debug, clap::Args)]
 #[command(after_help = AFTER_HELP, arg_required_else_help = true)]
 pub struct Args {
-    /// A pod, job, cronjob, deployment, statefulset or daemonset on the cluster
+    /// A pod, job, cronjob, deployment, statefulset, daemonset or namespace on the cluster
     #[arg(value_name = "KIND/NAME", required_unless_present = "filename", conflicts_with_all = ["filename", "config"])]
     target: Vec<String>,
     /// A YAML or JSON file, a folder of them, or - for standard input. Needs no cluster
@@ -83,8 +84,15 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<ExitCod
 }
 
 fn target(text: &str) -> Result<Named, String> {
-    let kinds =
-        [Kind::Pod, Kind::Job, Kind::CronJob, Kind::Deployment, Kind::StatefulSet, Kind::DaemonSet];
+    let kinds = [
+        Kind::Pod,
+        Kind::Job,
+        Kind::CronJob,
+        Kind::Deployment,
+        Kind::StatefulSet,
+        Kind::DaemonSet,
+        Kind::Namespace,
+    ];
     let advice = "For a file, use -f. For another kind, pipe `kubectl get KIND NAME -o yaml` into \
         `lastcall explain -f -`.";
     let typed = text.split('/').next().unwrap_or_default();

@@ -170,7 +170,7 @@ impl Executor {
                 (Effect::CountMissed(created), _) => {
                     self.recorder.count_missed(&attempt.key.uid, created)
                 }
-                (Effect::Report(report), _) => self.recorder.report(report, mode).await,
+                (Effect::Report(report), _) => self.recorder.report(*report, mode).await,
                 (Effect::Write(write), Mode::Audit) => self.say_only(*write).await,
                 (Effect::Write(write), Mode::Enforce) if write.change.is_cleanup() => {
                     requeue =

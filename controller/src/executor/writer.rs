@@ -55,11 +55,18 @@ impl Writer {
         let mut via = Via::Object;
         match &write.change {
             Change::Record => {}
-            Change::Claim(uid) => annotate(keys::CONSOLE_POD, uid),
+            Change::Claim(uid, deadline) => {
+                annotate(keys::CONSOLE_POD, uid);
+                if let Some(seconds) = deadline {
+                    patch["spec"]["activeDeadlineSeconds"] = json!(seconds);
+                }
+            }
             Change::Label(labels) => patch["metadata"]["labels"] = labels.iter().cloned().collect(),
             Change::Ungate => {
-                patch["spec"]["schedulingGates"] =
-                    json!([{"name": keys::CONSOLE, "$patch": "delete"}]);
+                patch["spec"]["schedulingGates"] = json!(
+                    [keys::CONSOLE, keys::APPROVAL_GATE]
+                        .map(|it| json!({"name": it, "$patch": "delete"}))
+                );
             }
             Change::SetDeadline => patch["spec"]["activeDeadlineSeconds"] = 1.into(),
             Change::ScaleToZero => patch["spec"]["replicas"] = 0.into(),

@@ -19,7 +19,7 @@ pub(super) fn log(report: &Report, mode: Mode) {
         kind = report.target.kind.name(),
         namespace = report.target.namespace,
         name = report.target.name,
-        user = console.map(|console| &*console.user),
+        user = report.by.as_deref().or(console.map(|console| &*console.user)),
         reason = console.map(|console| &*console.reason),
         command = console.map(|console| &*console.command),
         exit_code = report.console.as_ref().and_then(|(_, code)| *code),
@@ -39,6 +39,7 @@ pub(super) fn event(report: &Report, instance: &str) -> Value {
             | Action::DeploymentRestored
             | Action::SavePruned
             | Action::ConsoleOpened
+            | Action::ConsoleApproved
             | Action::ConsoleStarted
             | Action::ConsoleEnded
     );

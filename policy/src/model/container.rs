@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Map, Present, Restart};
+use super::{Map, Restart};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -18,8 +18,9 @@ pub struct Container {
     pub resources: Resources,
     pub security_context: ContainerSecurity,
     pub lifecycle: Option<Lifecycle>,
-    pub liveness_probe: Present,
-    pub startup_probe: Present,
+    pub liveness_probe: Option<Probe>,
+    pub startup_probe: Option<Probe>,
+    pub readiness_probe: Option<Value>,
     pub restart_policy: Option<Restart>,
     pub restart_policy_rules: Vec<RestartRule>,
     pub resize_policy: Vec<ResizeRule>,
@@ -57,10 +58,25 @@ impl Container {
             || self.resize_policy.iter().any(|rule| rule.restart_policy == "RestartContainer")
     }
 
+    /// The grace period that each of its probes has of its own, by the probe's field.
+    pub fn probe_graces(&self) -> impl Iterator<Item = (&'static str, i64)> {
+        let probes =
+            [("livenessProbe", &self.liveness_probe), ("startupProbe", &self.startup_probe)];
+        probes
+            .into_iter()
+            .filter_map(|(field, it)| Some((field, it.as_ref()?.termination_grace_period_seconds?)))
+    }
+
     /// Whether its exit can make the kubelet run the whole pod again, init containers and all.
     pub fn can_restart_all(&self) -> bool {
         self.restart_policy_rules.iter().any(|rule| rule.action == "RestartAllContainers")
     }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Probe {
+    pub termination_grace_period_seconds: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

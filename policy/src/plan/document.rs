@@ -1,4 +1,4 @@
-//! The `plan` annotation. It informs people and scripts; nothing in lastcall acts on it.
+//! The `plan` annotation. It informs people and scripts, and no action of lastcall's rests on it.
 
 use serde::Serialize;
 
@@ -7,12 +7,15 @@ use crate::{duration, method::Method};
 
 /// A plan, as it is written down.
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Document<'a> {
     version: u32,
     /// `shim` if the shim stops every sidecar, `controller` if it does not, `none` with no sidecar.
     pub strategy: &'static str,
     /// Whether containers wait for each other to drain.
     pub drain: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    wait_for_sidecars: bool,
     /// The pod's containers, with those that are made native last.
     pub containers: Vec<ContainerDocument<'a>>,
 }
@@ -56,7 +59,13 @@ impl Plan {
         let containers: Vec<_> = in_order.map(ContainerPlan::document).collect();
         let is_used = |name: &&str| containers.iter().any(|c| c.strategy == Some(*name));
         let strategy = ["controller", "shim"].into_iter().find(is_used).unwrap_or("none");
-        Document { version: 1, strategy, drain: self.drain, containers }
+        Document {
+            version: 1,
+            strategy,
+            drain: self.drain,
+            wait_for_sidecars: self.is_ordered,
+            containers,
+        }
     }
 
     /// The value of the `plan` annotation.

@@ -87,7 +87,11 @@ impl<'a> Ladder<'a> {
     }
 
     /// An injector that is called again would add a second copy, and the pod would be refused.
-    fn why_not_native(&self, container: &Container, known: Option<&Entry>) -> Option<String> {
+    pub(super) fn why_not_native(
+        &self,
+        container: &Container,
+        known: Option<&Entry>,
+    ) -> Option<String> {
         let switch = known.and_then(|entry| entry.native_switch.as_deref());
         (switch.is_some() || self.pod.metadata.has_injected(&container.name)).then(|| {
             let switch = switch.unwrap_or("its injector's own setting, if it has one");

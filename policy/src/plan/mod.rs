@@ -3,19 +3,24 @@
 mod document;
 mod fit;
 mod ladder;
+mod pauses;
 mod unhonoured;
 
 use std::time::Duration;
 
 use lastcall_shim::{Request, Stop};
 
-pub use self::document::{ContainerDocument, Document};
 use self::ladder::Ladder;
+pub use self::{
+    document::{ContainerDocument, Document},
+    pauses::Pause,
+};
 use crate::{
     Config, LeftAlone, Problem, Settings,
     hook::PreStop,
     method::Method,
     model::{Container, Pod, PodSpec, Restart},
+    order::{self, Readiness},
     roles::{self, Identity, Role},
     settings::Strategy,
 };
@@ -27,12 +32,16 @@ pub struct Plan {
     pub left_alone: Option<LeftAlone>,
     /// One for each of the pod's containers, in order.
     pub containers: Vec<ContainerPlan>,
-    /// Under `strategy: native`, the sidecars that are native already.
+    /// Where sidecars are made native, those that are native already.
     natives: Vec<ContainerPlan>,
     /// Why the sidecars' shims cannot see the mains end, and wait for the controller to tell them.
     pub why_not_watched: Option<String>,
     /// Whether containers wait for each other to drain.
     pub drain: bool,
+    /// Whether the mains are to wait for the sidecars.
+    is_ordered: bool,
+    /// How long it keeps serving after its deletion has begun.
+    pub drain_delay: Option<Duration>,
     /// The time between a sidecar's stop and SIGKILL.
     pub stop_timeout: Duration,
     /// What is wrong with the settings.
@@ -64,6 +73,12 @@ pub struct ContainerPlan {
     pub wrapped: bool,
     /// Whether that shim only marks it as running, and then becomes the command.
     pub execs: bool,
+    /// Whether the shim carries its input, as a console's.
+    pub is_piped: bool,
+    /// How the mains wait for it, if they do.
+    pub readiness: Option<Readiness>,
+    /// What its preStop hook waits for first.
+    pub pause: Option<Pause>,
 }
 
 /// Who stops a sidecar.
@@ -105,12 +120,15 @@ impl Plan {
             natives: Vec::new(),
             why_not_watched: None,
             drain: false,
+            is_ordered: order::is_asked(&pod.spec, settings),
+            drain_delay: None,
             stop_timeout: settings.stop_timeout(pod.spec.grace_period()),
             problems: settings.problems.clone(),
         };
         if plan.left_alone.is_none() {
             plan.fill(pod, restart_limit, settings, config);
             plan.wrap(&pod.spec);
+            plan.add_pauses(&pod.spec, settings, config);
         }
         plan.problems.extend(unhonoured::problems(&plan, &pod.spec, settings, config));
         plan
@@ -133,8 +151,21 @@ impl Plan {
 
         for ((container, identity), role) in spec.containers.iter().zip(&identities).zip(roles) {
             let mut plan = ContainerPlan::new(container, identity, role, settings, spec);
-            if ends && plan.role.is_sidecar() {
-                ladder.choose(&mut plan, container, identity.known.as_deref());
+            let known = identity.known.as_deref();
+            if self.is_ordered && plan.role.is_sidecar() {
+                if ladder.why_not_native(container, known).is_none() {
+                    (plan.method, plan.readiness) =
+                        (Some(Method::Native), Some(Readiness::of(container, known)));
+                // An injector that holds the work back does so with this hook.
+                } else if container.post_start().is_none() {
+                    self.problems.push(Problem::with(
+                        "wait-for-sidecars",
+                        order::why_not(&plan.name, known),
+                    ));
+                }
+            }
+            if ends && plan.role.is_sidecar() && !plan.is_native() {
+                ladder.choose(&mut plan, container, known);
             }
             // A sidecar that outlasts the grace period after a failed probe would fail the pod. Its
             // shim forestalls that, and learns from the drain hook when the period began.
@@ -148,11 +179,15 @@ impl Plan {
                 PreStop::None => plan.quit_hook(ladder.has_image(), identity),
                 PreStop::Runnable(_) => None,
             };
+            plan.is_piped = settings.console_stdin()
+                && !plan.role.is_sidecar()
+                && !container.command.is_empty()
+                && fit::pod(spec).is_none();
             self.containers.push(plan);
         }
 
         // The API server can call the webhook again, and the plan must then stay the same.
-        if ends && settings.strategy() == Strategy::Native {
+        if self.is_ordered || ends && settings.strategy() == Strategy::Native {
             for init in spec.init_containers.iter().filter(|init| init.restart_policy.is_some()) {
                 let identity = identify(init);
                 let role = roles::assign(identities.iter().chain([&identity]), settings).pop();
@@ -229,6 +264,9 @@ impl ContainerPlan {
             new_hook: None,
             wrapped: false,
             execs: false,
+            is_piped: false,
+            readiness: None,
+            pause: None,
             role,
         }
     }
@@ -270,7 +308,9 @@ impl ContainerPlan {
     /// Whether it needs the shim's volume.
     pub fn needs_shim(&self) -> bool {
         self.wrapped
+            || self.is_piped
             || self.is_stopped_by_shim()
+            || matches!(self.pause, Some(Pause::Shim(_)))
             || matches!(self.new_hook, Some(NewHook::Drain | NewHook::Quit(_)))
     }
 

@@ -3,13 +3,13 @@
 //! Defaults from the namespace or the chart are meant for whichever pods they fit, so only a
 //! workload's own settings are reported.
 
-use lastcall_shim::{Signal, Stop};
+use lastcall_shim::{Hook, Signal, Stop};
 
 use super::{ContainerPlan, Plan, Stopper, fit};
 use crate::{
     Config, LeftAlone, Problem, Settings,
     hook::PreStop,
-    model::PodSpec,
+    model::{PodSpec, Restart},
     roles::Role,
     settings::{Given, Strategy},
 };
@@ -43,6 +43,12 @@ pub(super) fn problems(
     }
     if plan.left_alone.is_some() {
         return problems;
+    }
+    if spec.restart_policy != Restart::Always
+        && is_own(settings.values.drain_delay.as_ref())
+        && settings.drain_delay().is_some()
+    {
+        problems.push(Problem::with("drain-delay", "has no effect on a pod that ends by itself"));
     }
     if let Some(reason) = fit::pod(spec).filter(|_| settings.drain()) {
         problems.push(Problem::with("drain", format!("needs the shim, but {reason}")));
@@ -107,22 +113,23 @@ fn needing_the_shim(plan: &Plan, settings: &Settings) -> Vec<Problem> {
 /// A sidecar that cannot be moved is reported wherever the strategy comes from, since only its
 /// injector can help.
 fn under_native(plan: &Plan, settings: &Settings) -> Vec<Problem> {
-    if settings.strategy() != Strategy::Native {
-        return Vec::new();
-    }
+    let is_asked = settings.strategy() == Strategy::Native;
     let unmoved = plan.containers.iter().filter_map(|container| match &container.stopper {
-        Some(Stopper::Controller(why)) => {
+        Some(Stopper::Controller(why)) if is_asked => {
             Some(Problem::with("strategy", format!("{why}; until then the pod's phase is written")))
         }
         _ => None,
     });
-    let has_natives = plan.containers.iter().chain(&plan.natives).any(ContainerPlan::is_native);
+    let natives = || plan.containers.iter().chain(&plan.natives).filter(|it| it.is_native());
+    let is_hurried = |it: &ContainerPlan| {
+        it.pause.is_none() && !matches!(it.pre_stop, PreStop::Runnable(Hook::Sleep(_)))
+    };
     let timings = [
-        ("stop-delay", &settings.values.stop_delay),
-        ("stop-timeout", &settings.values.stop_timeout),
+        ("stop-delay", &settings.values.stop_delay, natives().any(is_hurried)),
+        ("stop-timeout", &settings.values.stop_timeout, natives().next().is_some()),
     ]
     .into_iter()
-    .filter(|(_, setting)| has_natives && is_own(setting.as_ref()))
-    .map(|(key, _)| Problem::with(key, "has no effect on a native sidecar"));
+    .filter(|(_, setting, is_lost)| *is_lost && is_own(setting.as_ref()))
+    .map(|(key, ..)| Problem::with(key, "has no effect on a native sidecar"));
     unmoved.chain(timings).collect()
 }

@@ -128,6 +128,13 @@ impl Settings {
         self.values.stop_timeout.as_ref().and_then(|given| given.value).unwrap_or(grace)
     }
 
+    /// How many other people must approve this command. `None` if that cannot be read.
+    pub fn approvals_for(&self, command: &[String]) -> Option<u32> {
+        let needed = self.values.console_approvals.as_ref().map_or(Some(0), |given| given.value)?;
+        let mut allowed = self.values.console_allow.iter().flat_map(|given| &given.value);
+        Some(if allowed.any(|it| it.matches(command)) { 0 } else { needed })
+    }
+
     /// What to do about a failed Deployment, given the action of the chart rule that selects it.
     pub fn cleanup(&self, rule: Option<Cleanup>) -> Cleanup {
         let is_in_doubt =

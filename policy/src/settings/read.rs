@@ -3,7 +3,7 @@
 use super::{
     Settings,
     source::{Given, Source, Stated},
-    table::{KEYS, Key, REPLICATED, STOP},
+    table::{KEYS, Key, NAMESPACE, POD_OR_NAMESPACE, REPLICATED, STOP, TEMPLATE},
     values,
 };
 use crate::{
@@ -21,9 +21,17 @@ impl Key {
         self.on.contains(&source) || (self.is_inherited && source.is_inherited())
     }
 
+    /// A namespace's defaults are annotations. Its other keys are there for a registration to select.
+    fn is_label_on(&self, source: Source) -> bool {
+        self.is_label || source == Source::Namespace && self.on.contains(&source)
+    }
+
     fn home(&self) -> &'static str {
         match self.on {
             REPLICATED => "the Deployment itself, or the StatefulSet or DaemonSet",
+            NAMESPACE => "a namespace",
+            TEMPLATE => "a Deployment, StatefulSet or CronJob itself",
+            POD_OR_NAMESPACE => "a pod template, or as a label on its namespace",
             on if on.contains(&Source::Deployment) => "a Deployment or its pod template",
             _ => "a Job or a pod template",
         }
@@ -52,6 +60,10 @@ impl Settings {
                 settings.problems.push(problem);
             }
         }
+        let allowed = settings.values.console_allow.iter().flat_map(|given| &given.value);
+        let unreadable =
+            allowed.flat_map(|it| &it.faults).map(|it| Problem::with("console-allow", it));
+        settings.problems.extend(unreadable);
         settings
     }
 
@@ -70,8 +82,8 @@ impl Settings {
             return None;
         }
         let (meant, cause) = match Key::named(name).filter(|_| key.starts_with(PREFIX)) {
-            Some(known) if known.is_label != is_label => {
-                let kind = if known.is_label { "a label" } else { "an annotation" };
+            Some(known) if known.is_label_on(source) != is_label => {
+                let kind = if known.is_label_on(source) { "a label" } else { "an annotation" };
                 (Some(known), format!("must be {kind}"))
             }
             Some(known) if !known.applies_to(source) => {

@@ -8,7 +8,7 @@ use super::{
     source::{Given, Source},
     values::{self, Cleanup, Strategy},
 };
-use crate::duration;
+use crate::{allowed::Allowed, duration};
 
 /// A key that users write.
 #[derive(Debug)]
@@ -27,6 +27,9 @@ const ANYWHERE: &[Source] =
 const POD_OR_JOB: &[Source] = &[Source::Pod, Source::Job, Source::CronJob];
 pub(super) const REPLICATED: &[Source] = &[Source::Deployment, Source::Workload];
 const POD_OR_DEPLOYMENT: &[Source] = &[Source::Pod, Source::Deployment];
+pub(super) const POD_OR_NAMESPACE: &[Source] = &[Source::Pod, Source::Namespace];
+pub(super) const NAMESPACE: &[Source] = &[Source::Namespace];
+pub(super) const TEMPLATE: &[Source] = &[Source::Deployment, Source::Workload, Source::CronJob];
 pub(super) const STOP: &str = "stop.";
 
 const fn label(name: &'static str, on: &'static [Source]) -> Key {
@@ -100,6 +103,11 @@ keys! {
     stop_timeout: Duration = inherited("stop-timeout", POD_OR_JOB), duration::parse;
     /// Whether containers wait for each other to drain.
     drain: bool = annotation("drain", POD_OR_JOB), values::flag => (false, false);
+    /// How long a pod keeps serving after its deletion has begun.
+    drain_delay: Option<Duration> = annotation("drain-delay", POD_OR_NAMESPACE), values::ttl
+        => (None, None);
+    /// Whether the mains start only when the sidecars are ready.
+    wait_for_sidecars: bool = inherited("wait-for-sidecars", POD_OR_JOB), values::flag => (false, false);
     /// How long a Job may be held by an image or its configuration.
     start_timeout: Option<Duration> = inherited("start-timeout", POD_OR_JOB), values::timeout
         => (Some(Duration::from_secs(3600)), None);
@@ -124,6 +132,15 @@ keys! {
     ready_timeout: Option<Duration> = inherited("ready-timeout", REPLICATED), values::timeout
         => (None, None);
     console: bool = label("console", &[Source::Pod, Source::Job]), values::console;
+    /// Whether the namespace is restricted. A wrong value restricts it.
+    is_restricted: bool = label("console-access", NAMESPACE), values::access => (false, true);
+    /// Whether restricted users may open consoles from this workload.
+    is_console_template: bool = label("console-template", TEMPLATE), values::flag => (false, false);
+    console_approvals: u32 = inherited("console-approvals", TEMPLATE), values::approvals;
+    console_allow: Allowed = annotation("console-allow", TEMPLATE), Allowed::parse;
+    /// Whether the shim carries a console's input.
+    console_stdin: bool = annotation("console-stdin", &[Source::Pod]), values::flag => (false, false);
     // These hold no single value, and are read where they are used.
-    [label("enabled", ANYWHERE), inherited(STOP, POD_OR_JOB), annotation("reason", POD_OR_JOB)]
+    [label("enabled", ANYWHERE), inherited(STOP, POD_OR_JOB), annotation("reason", POD_OR_JOB),
+        annotation("console-from", &[Source::Job]), annotation("console-verdict", &[Source::Job])]
 }

@@ -75,12 +75,21 @@ fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
     })
 }
 
-pub(super) fn flag(text: &str) -> Result<bool, String> {
+pub(crate) fn flag(text: &str) -> Result<bool, String> {
     one_of(text, &[("true", true), ("false", false)])
 }
 
 pub(super) fn console(text: &str) -> Result<bool, String> {
     flag(text).map_err(|cause| format!("{cause}; this is no console"))
+}
+
+pub(super) fn access(text: &str) -> Result<bool, String> {
+    one_of(text, &[("restricted", true), ("open", false)])
+        .map_err(|cause| format!("{cause}; it counts as restricted"))
+}
+
+pub(super) fn approvals(text: &str) -> Result<u32, String> {
+    count(text).map_err(|cause| format!("{cause}; no console starts from this template"))
 }
 
 pub(super) fn strategy(text: &str) -> Result<Strategy, String> {

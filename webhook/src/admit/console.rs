@@ -5,6 +5,7 @@ use lastcall_policy::{
     console::{conflicts, is_console},
     duration, keys,
     model::Job,
+    review::Review,
     tracking,
 };
 use serde_json::json;
@@ -21,6 +22,15 @@ pub fn create(job: &Job, user: &str, limits: &Consoles) -> Answer {
     patch.set_entries(ANNOTATIONS, &meta.annotations, &[(keys::CONSOLE_USER, user)]);
     patch.remove_entry(ANNOTATIONS, &meta.annotations, keys::CONSOLE_POD);
     patch.remove_entry(ANNOTATIONS, &meta.annotations, keys::OUTCOME);
+    patch.remove_entry(ANNOTATIONS, &meta.annotations, keys::CONSOLE_VERDICT);
+    if let Some(mut review) = Review::of(meta) {
+        (review.approvals, review.denial) = Default::default();
+        patch.set_entries(
+            ANNOTATIONS,
+            &meta.annotations,
+            &[(keys::CONSOLE_REVIEW, &review.to_json())],
+        );
+    }
 
     let template = &spec.template;
     let labels = [(keys::CONSOLE, "true")];

@@ -1,6 +1,7 @@
 //! What the webhook answers for each kind of object. No I/O.
 
 pub mod console;
+mod grace;
 mod installer;
 mod job;
 mod leftovers;
@@ -9,7 +10,7 @@ mod reapply;
 mod resources;
 mod wiring;
 
-use lastcall_policy::{Plan, Problem, keys, model::Meta};
+use lastcall_policy::{Plan, Problem, duration, keys, model::Meta};
 
 pub(crate) use self::resources::Bounds;
 pub use self::{
@@ -20,7 +21,7 @@ pub use self::{
 use crate::patch::Patch;
 
 const LABELS: &str = "/metadata/labels";
-const ANNOTATIONS: &str = "/metadata/annotations";
+pub(crate) const ANNOTATIONS: &str = "/metadata/annotations";
 /// The API server refuses an object whose annotations are larger.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
@@ -33,7 +34,7 @@ pub struct Answer {
     pub warnings: Vec<String>,
     /// What the change brings about, each as the end of "lastcall would ...".
     pub effects: Vec<String>,
-    /// Why the object is refused. Only consoles ever are.
+    /// Why the object is refused. Only consoles are, and requests in a restricted namespace.
     pub refusal: Option<String>,
 }
 
@@ -77,7 +78,9 @@ impl Answer {
         let document = plan.to_json();
         let others = meta.annotations.iter().filter(|(key, _)| *key != keys::PLAN);
         let size: usize = others.map(|(key, value)| key.len() + value.len()).sum();
-        if size + keys::PLAN.len() + document.len() > MAX_ANNOTATION_BYTES {
+        // The record of a delay names every container, as the plan does, and is shorter.
+        let room = document.len() * if plan.drain_delay.is_some() { 2 } else { 1 };
+        if size + keys::PLAN.len() + room > MAX_ANNOTATION_BYTES {
             return Err(Self::in_doubt("its annotations leave no room for the plan"));
         }
         let mut answer = Self::warning_of(&plan.problems);
@@ -96,6 +99,10 @@ impl Answer {
             .effects
             .extend(natives.map(|native| format!("make {} a native sidecar", native.name)));
         answer.effects.extend(plan.drain.then(|| "make the containers drain together".to_owned()));
+        let delay = plan.drain_delay.map(duration::show);
+        answer
+            .effects
+            .extend(delay.map(|it| format!("keep the pod serving for {it} after its deletion")));
         Ok(answer)
     }
 }

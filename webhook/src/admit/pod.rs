@@ -1,15 +1,19 @@
 //! Pod CREATE: undo our earlier changes, plan afresh, and patch only what then differs.
 
 use lastcall_policy::{
-    Config, LeftAlone, Plan, Settings, Source, keys,
+    Config, LeftAlone, Plan, Settings, Source,
+    delay::{self, Delayed},
+    keys,
     model::{Container, Pod},
+    order::Readiness,
     plan::ContainerPlan,
     undo::{has_signed_shim, has_traces, is_own_mount, is_wired, may_change, undo},
     work_over::restore_images,
 };
+use lastcall_shim::Invocation;
 use serde_json::json;
 
-use super::{ANNOTATIONS, Answer, installer, leftovers, resources::Bounds, wiring::Wiring};
+use super::{ANNOTATIONS, Answer, grace, installer, leftovers, resources::Bounds, wiring::Wiring};
 use crate::patch::Patch;
 
 /// What a pod's Job and namespace allow it. `None` is not known.
@@ -43,8 +47,10 @@ pub fn pod_within(pod: Pod, limits: &Limits, inherited: &Settings, config: &Conf
 
 fn planned(mut pod: Pod, limits: &Limits, inherited: &Settings, config: &Config) -> Answer {
     let settings = Settings::read(&pod.metadata, Source::Pod).over(inherited);
-    let copy = may_change(&pod.spec).then(|| pod.spec.clone());
+    let was_delayed = Delayed::of(&pod).is_some();
+    let copy = (was_delayed || may_change(&pod.spec)).then(|| pod.spec.clone());
     if copy.is_some() {
+        delay::undo(&mut pod);
         restore_images(&mut pod);
         undo(&mut pod.spec);
     }
@@ -52,7 +58,8 @@ fn planned(mut pod: Pod, limits: &Limits, inherited: &Settings, config: &Config)
     let plan = Plan::in_job(&pod, limits.restarts, &settings, config);
     // An injected container can bring restart rules after our first pass, which is then withdrawn.
     // A copy of a pod can lose the settings that brought the shim, and keep the shim.
-    let is_withdrawn = plan.left_alone == Some(LeftAlone::OwnRestartRules) || is_wired(received);
+    let is_withdrawn =
+        plan.left_alone == Some(LeftAlone::OwnRestartRules) || is_wired(received) || was_delayed;
     let begun = match plan.left_alone {
         Some(_) if !is_withdrawn => Err(Answer::warning_of(&plan.problems)),
         _ if received.containers.iter().any(has_signed_shim) => {
@@ -84,6 +91,7 @@ fn planned(mut pod: Pod, limits: &Limits, inherited: &Settings, config: &Config)
         change.hooks(patch, &wiring);
         change.mounts(patch);
     }
+    grace::extend(patch, received, &pod, &plan);
     installer::volumes(patch, received, &plan);
     let inits = installer::init_container(patch, received, &wiring, limits.bounds.as_ref());
     move_natives(patch, &plan, inits);
@@ -93,12 +101,15 @@ fn planned(mut pod: Pod, limits: &Limits, inherited: &Settings, config: &Config)
 /// They go last, so that every init container has finished before they start, as it had before.
 fn move_natives(patch: &mut Patch, plan: &Plan, inits: usize) {
     let natives = plan.containers.iter().enumerate().filter(|(_, it)| it.is_native());
-    for (moved, (index, _)) in natives.enumerate() {
+    for (moved, (index, native)) in natives.enumerate() {
         if inits + moved == 0 {
             patch.set("/spec/initContainers", json!([]));
         }
         let from = format!("/spec/containers/{}", index - moved);
         patch.set(&format!("{from}/restartPolicy"), "Always");
+        if let Some(probe) = native.readiness.as_ref().and_then(Readiness::startup_probe) {
+            patch.set(&format!("{from}/startupProbe"), probe);
+        }
         patch.relocate(&from, "/spec/initContainers/-");
     }
 }
@@ -115,6 +126,9 @@ impl Change<'_> {
     fn program(&self, patch: &mut Patch, wiring: &Wiring<'_>) {
         let wrapper = self.plan.map(|plan| wiring.wrapper(plan, self.original));
         let mut command = wrapper.unwrap_or_default();
+        command.extend(
+            self.plan.iter().filter(|plan| plan.is_piped).flat_map(|_| Invocation::Pipe.argv()),
+        );
         command.extend_from_slice(&self.original.command);
         if command != self.received.command {
             patch.set(&format!("{}/command", self.path), command);

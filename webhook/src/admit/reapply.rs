@@ -3,6 +3,7 @@
 //! put back.
 
 use lastcall_policy::{
+    delay,
     hook::PreStop,
     model::{Container, Pod},
     undo::undo,
@@ -16,9 +17,15 @@ type ReadHook = fn(&Container) -> PreStop;
 /// The answer for a pod that changes from `old` to `new`. What really differs from the first
 /// manifest is left for the API server to refuse.
 pub fn reapplied(old: &Pod, new: &Pod) -> Answer {
-    let mut original = old.spec.clone();
-    undo(&mut original);
-    let mut answer = Answer::default();
+    let mut original = old.clone();
+    delay::undo(&mut original);
+    undo(&mut original.spec);
+    let (original, mut answer) = (original.spec, Answer::default());
+    let [live, applied, own] =
+        [&old.spec, &new.spec, &original].map(|it| it.termination_grace_period_seconds);
+    if applied != live && applied == own {
+        answer.patch.set("/spec/terminationGracePeriodSeconds", live);
+    }
     for (index, new) in new.spec.containers.iter().enumerate().rev() {
         let path = format!("/spec/containers/{index}");
         let mut known = old.spec.containers.iter().zip(&original.containers);
@@ -30,6 +37,11 @@ pub fn reapplied(old: &Pod, new: &Pod) -> Answer {
         };
         if new.command != live.command && new.command == original.command {
             answer.patch.set(&format!("{path}/command"), &live.command);
+        }
+        for ((probe, raised), own) in live.probe_graces().zip(original.probe_graces()) {
+            if raised != own.1 && new.probe_graces().any(|applied| applied == own) {
+                answer.patch.set(&format!("{path}/{probe}/terminationGracePeriodSeconds"), raised);
+            }
         }
         let applied = applied_hooks(new, live);
         let hooks: [(&str, ReadHook, _, _); 2] = [

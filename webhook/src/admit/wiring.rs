@@ -5,7 +5,7 @@ use lastcall_policy::{
     hook::{self, PreStop},
     method::Method,
     model::{Container, PodSpec, Restart},
-    plan::{ContainerPlan, NewHook},
+    plan::{ContainerPlan, NewHook, Pause},
 };
 use lastcall_shim::{Ask, Drain, Group, Hook, Invocation, Role, Run, Sidecar, Stop, note};
 use serde_json::Value;
@@ -99,12 +99,22 @@ impl Wiring<'_> {
 
     /// The preStop hook that takes the place of the container's own.
     pub(super) fn pre_stop(&self, plan: &ContainerPlan, container: &Container) -> Option<Value> {
-        let invocation = match plan.new_hook.as_ref()? {
-            NewHook::KubeletQuit(request) => return Some(hook::kubelet_quit(request)),
-            NewHook::Quit(request) => Invocation::Quit(request.clone()),
-            NewHook::Drain => Invocation::Drain(Box::new(self.drain(plan, container))),
+        let shim = |invocation: Invocation| Hook::Exec(invocation.argv());
+        let new = match &plan.new_hook {
+            Some(NewHook::KubeletQuit(request)) => return Some(hook::kubelet_quit(request)),
+            Some(NewHook::Quit(request)) => Some(shim(Invocation::Quit(request.clone()))),
+            Some(NewHook::Drain) => {
+                Some(shim(Invocation::Drain(Box::new(self.drain(plan, container)))))
+            }
+            None => None,
         };
-        Some(hook::handler(&Hook::Exec(invocation.argv())))
+        Some(hook::handler(&match plan.pause {
+            Some(Pause::Kubelet(time)) => Hook::Sleep(time),
+            Some(Pause::Shim(time)) => {
+                shim(Invocation::Delay(time, new.or(plan.pre_stop.runnable())))
+            }
+            None => new?,
+        }))
     }
 
     fn drain(&self, plan: &ContainerPlan, container: &Container) -> Drain {

@@ -56,7 +56,7 @@ impl Parent {
 /// Finds what an object inherits.
 pub struct Cache {
     pub(crate) config: Config,
-    client: Option<Client>,
+    pub(crate) client: Option<Client>,
     namespaces: Mirror<Inherited>,
     jobs: Mirror<Parent>,
     cron_jobs: Mirror<Parent>,
@@ -104,6 +104,19 @@ impl Cache {
             Ok(Err(error)) => Err(format!("cannot read its namespace or owner: {error}")),
             Err(_) => Err("its namespace or owner could not be read in time".to_owned()),
         }
+    }
+
+    /// A namespace's mode and settings as they are now, for a decision that no lagging watch may sway.
+    pub(crate) async fn fresh_namespace(
+        &self,
+        name: &str,
+    ) -> Result<(Option<Mode>, Settings), String> {
+        let client = self.client.clone().ok_or("this webhook has no cluster")?;
+        let meta = read(Api::<Namespace>::all(client), name).await;
+        let meta = meta
+            .map_err(|cause| format!("cannot read the namespace: {cause}"))?
+            .unwrap_or_default();
+        Ok((self.config.mode_of(&meta), self.config.settings_of(&meta)))
     }
 
     async fn look_up(

@@ -3,7 +3,7 @@
 mod reply;
 mod shape;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
@@ -46,6 +46,12 @@ pub(crate) struct Review<'a> {
     #[serde(default)]
     pub(crate) namespace: String,
     #[serde(default)]
+    pub(crate) name: String,
+    #[serde(default)]
+    pub(crate) sub_resource: String,
+    #[serde(default)]
+    pub(crate) dry_run: bool,
+    #[serde(default)]
     pub(crate) user_info: User,
     object: Option<&'a RawValue>,
     old_object: Option<&'a RawValue>,
@@ -62,6 +68,9 @@ pub(crate) struct Kind {
 #[serde(default)]
 pub(crate) struct User {
     pub(crate) username: String,
+    pub(crate) uid: Option<String>,
+    pub(crate) groups: Option<Vec<String>>,
+    pub(crate) extra: Option<BTreeMap<String, Vec<String>>>,
 }
 
 impl<'a> Review<'a> {

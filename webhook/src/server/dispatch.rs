@@ -4,9 +4,10 @@ use lastcall_policy::{
     Mode, Settings, Source, check,
     console::is_console,
     model::{CronJob, Job, Pod, Replicated},
+    outcome::Action,
 };
 
-use super::Webhook;
+use super::{Webhook, witness::tell};
 use crate::{
     admit::{self, Answer},
     cache::Inherited,
@@ -28,7 +29,7 @@ pub(super) struct Counted {
 }
 
 impl Counted {
-    fn new(subject: Subject, answer: Answer, mode: Option<Mode>) -> Self {
+    pub(super) fn new(subject: Subject, answer: Answer, mode: Option<Mode>) -> Self {
         let (ending, answer) = match mode {
             Some(Mode::Audit) => (Ending::Audited, answer.audited()),
             _ if answer.refusal.is_some() => (Ending::Refused, answer),
@@ -128,9 +129,9 @@ impl Webhook {
     }
 
     /// Answers `/consoles`, which refuses on any doubt.
-    pub(super) fn console(&self, review: &Review<'_>) -> Counted {
+    pub(super) async fn console(&self, review: &Review<'_>) -> Counted {
         let subject = Subject::Console;
-        match self.console_answer(review) {
+        match self.console_answer(review).await {
             Ok(answer) => Counted::new(subject, answer, None),
             Err(cause) => {
                 Counted { answer: Answer::refusing(cause), subject, ending: Ending::Error }
@@ -138,13 +139,20 @@ impl Webhook {
         }
     }
 
-    fn console_answer(&self, review: &Review<'_>) -> Result<Answer, String> {
+    async fn console_answer(&self, review: &Review<'_>) -> Result<Answer, String> {
         let limits = &self.surroundings.config.consoles;
         let (job, user): (Job, _) = (review.object()?, &review.user_info.username);
         Ok(match &*review.operation {
             "CREATE" if is_console(&job.metadata) => admit::console::create(&job, user, limits),
             "UPDATE" if *user != self.controller_user => {
-                admit::console::update(&review.old_object()?, &job, limits)
+                let mut answer = admit::console::update(&review.old_object()?, &job, limits);
+                if answer.refusal.is_none()
+                    && let Err(cause) = self.record_verdict(review, &mut answer).await
+                {
+                    tell(self.client().ok(), review, Action::ConsoleRefused, Mode::Enforce, &cause);
+                    answer = Answer::refusing(cause);
+                }
+                answer
             }
             _ => Answer::default(),
         })

@@ -4,7 +4,9 @@ mod body;
 mod connections;
 mod dispatch;
 mod listener;
+mod restricted;
 mod routes;
+mod witness;
 
 use std::sync::Arc;
 

@@ -13,6 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
+use lastcall_policy::Mode;
 
 use super::{
     Webhook,
@@ -34,6 +35,8 @@ struct Shared {
 enum Registration {
     Mutate,
     Consoles,
+    Access(Mode),
+    Attached,
 }
 
 /// The webhook's routes. `/baseline`, which allows any body unparsed, serves benchmarks.
@@ -41,6 +44,15 @@ pub fn router(webhook: Webhook, with_baseline: bool) -> Router {
     let mut router = Router::new()
         .route("/mutate", post(|shared, body| review(shared, body, Registration::Mutate)))
         .route("/consoles", post(|shared, body| review(shared, body, Registration::Consoles)))
+        .route(
+            "/access",
+            post(|shared, body| review(shared, body, Registration::Access(Mode::Enforce))),
+        )
+        .route(
+            "/access/audit",
+            post(|shared, body| review(shared, body, Registration::Access(Mode::Audit))),
+        )
+        .route("/attached", post(|shared, body| review(shared, body, Registration::Attached)))
         .route("/status", get(status));
     if with_baseline {
         router = router.route("/baseline", post(baseline));
@@ -75,7 +87,9 @@ async fn answer(
     let review = Review::parse(review::text(body)?)?;
     let counted = match registration {
         Registration::Mutate => webhook.mutate(&review).await,
-        Registration::Consoles => webhook.console(&review),
+        Registration::Consoles => Box::pin(webhook.console(&review)).await,
+        Registration::Access(mode) => Box::pin(webhook.access(&review, mode)).await,
+        Registration::Attached => Box::pin(webhook.attached(&review)).await,
     };
     let reply = reply(&review.uid, &counted.answer);
     Ok((counted, reply))

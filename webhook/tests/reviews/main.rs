@@ -6,4 +6,5 @@ mod consoles;
 mod generate;
 mod limits;
 mod oddities;
+mod order;
 mod properties;

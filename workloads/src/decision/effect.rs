@@ -12,7 +12,7 @@ pub enum Effect {
     /// Before anything else is done, read this and decide again, unless it has been read.
     Read(Detail),
     /// Say this.
-    Report(Report),
+    Report(Box<Report>),
     /// Count a pod that was created at this time without the webhook.
     CountMissed(Timestamp),
     /// Change an object.
@@ -68,9 +68,9 @@ pub enum Change {
     FailJob(String),
     /// The same for a Job that has a result already, and whether that is final.
     CorrectFailure(String, bool),
-    /// Record the one pod of a console that may run.
-    Claim(Uid),
-    /// Lift a console pod's scheduling gate.
+    /// Record the one pod of a console that may run, and give the Job this `activeDeadlineSeconds`.
+    Claim(Uid, Option<u64>),
+    /// Lift a console pod's scheduling gates.
     Ungate,
     /// Delete it, and what it owns.
     Delete,
@@ -135,6 +135,12 @@ impl Write {
 
     pub(crate) fn due_since(self, due: Timestamp) -> Self {
         Self { due: Some(due), ..self }
+    }
+}
+
+impl From<Report> for Effect {
+    fn from(report: Report) -> Self {
+        Self::Report(Box::new(report))
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Report {
     pub identity: u64,
     /// The console that it is about, and the command's exit code.
     pub console: Option<(Box<Console>, Option<i32>)>,
+    /// Who has done it, if that is not the console's own user.
+    pub by: Option<Box<str>>,
 }
 
 impl Report {
@@ -33,6 +35,7 @@ impl Report {
             intent: None,
             identity: 0,
             console: None,
+            by: None,
         };
         report.on((action, &target.uid))
     }

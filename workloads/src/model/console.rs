@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use lastcall_policy::{
     Config, Plan, Settings, keys, model,
     outcome::{Action, Outcome},
+    review::Review,
 };
 
 use super::{Uid, wire::JobStatus};
@@ -28,6 +29,10 @@ pub struct Console {
     pub outcome: Option<Outcome>,
     /// Whether it has another console's record, because admission has not seen it.
     pub is_copy: bool,
+    /// Its approvals, if it needs any.
+    pub review: Option<Review>,
+    /// Whether its command must not run without the shim that carries its input.
+    pub(crate) needs_pipe: bool,
 }
 
 /// How a console ended.
@@ -51,6 +56,11 @@ impl Console {
             None if timed_out => Ending::TimedOut,
             None => Ending::Aborted(outcome.reason.clone()),
         })
+    }
+
+    /// Its review, while that is neither met nor denied.
+    pub fn open_review(&self) -> Option<&Review> {
+        self.review.as_ref().filter(|it| it.missing() > 0 && it.denial.is_none())
     }
 
     /// Whether its end has been recorded.
@@ -77,6 +87,8 @@ impl Console {
             .spec
             .active_deadline_seconds
             .map(|seconds| Duration::from_secs(seconds.unsigned_abs()));
+        let has_gate =
+            template.spec.scheduling_gates.iter().any(|it| it.name == keys::APPROVAL_GATE);
         Self {
             user: meta.annotation(keys::CONSOLE_USER).unwrap_or_default().into(),
             reason: meta.annotation(keys::REASON).unwrap_or_default().into(),
@@ -85,6 +97,9 @@ impl Console {
             deadline: status.start_time.zip(timeout).map(|(start, timeout)| after(start, timeout)),
             outcome: Outcome::own(meta),
             is_copy: Outcome::of(meta).is_some() && Outcome::own(meta).is_none(),
+            // The gate is the one trace of a review that cannot be edited away.
+            review: Review::of(meta).or(has_gate.then(|| Review::new(u32::MAX, Duration::ZERO))),
+            needs_pipe: settings.console_stdin(),
         }
     }
 }

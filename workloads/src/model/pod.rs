@@ -10,6 +10,7 @@ use lastcall_policy::{
     keys,
     method::{Method, PhaseCause},
     model::{self, Restart, quantity},
+    order,
     outcome::{Action, Outcome},
     roles::{self, Role},
     undo,
@@ -34,6 +35,10 @@ pub struct Pod {
     pub left_alone: Option<LeftAlone>,
     /// Whether the webhook handled it.
     pub is_managed: bool,
+    /// Whether admission planned for its mains to wait for its sidecars.
+    pub(crate) is_ordered: bool,
+    /// Whether the shim carries its command's input.
+    pub is_piped: bool,
     /// Whether it belongs to a console and has the console's scheduling gate.
     pub has_console_gate: bool,
     /// Whether it was made for a Job and has no owner now.
@@ -186,6 +191,8 @@ impl Facts for Pod {
         Ok(Self {
             left_alone: LeftAlone::by_nature(&pod),
             is_managed: meta.label(keys::MANAGED).is_some(),
+            is_piped: is_console(meta) && undo::is_piped(spec),
+            is_ordered: order::was_planned(meta),
             has_console_gate: is_console(meta) && spec.has_console_gate(),
             is_orphan: meta.controller().is_none() && meta.label("job-name").is_some(),
             is_uncounted: meta.finalizers.iter().any(|name| name == JOB_TRACKING),
@@ -263,6 +270,13 @@ impl Pod {
     /// The containers that are the work.
     pub fn mains(&self, settings: &Settings) -> Vec<&Container> {
         self.roles(settings).filter(|(_, role)| !role.is_sidecar()).map(|(main, _)| main).collect()
+    }
+
+    /// The native sidecar that runs, and holds its containers back until its startup probe passes.
+    pub(crate) fn awaited_sidecar(&self) -> Option<&Container> {
+        let mut sidecars =
+            self.init_containers.iter().filter(|it| it.is_native_sidecar && !self.is_initialized);
+        sidecars.find(|it| it.is_running() && !it.is_started)
     }
 
     /// What keeps `wanted`, some of its containers, from starting, given what Events say of it.

@@ -137,6 +137,10 @@ fn of_pod(pod: &Pod, namespace: &Index) -> Awaited {
             Stage::Retry,
             format!("a retry: container {container} of pod {name} exited with code {code}"),
         ),
+        _ if let Some(sidecar) = pod.awaited_sidecar() => awaited(
+            Stage::Obstacle,
+            format!("the sidecar {} of pod {name} to become ready", sidecar.name()),
+        ),
         _ if mains.iter().any(|main| main.has_run()) => {
             awaited(Stage::Work, format!("the work in pod {name}"))
         }

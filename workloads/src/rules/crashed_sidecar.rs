@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use lastcall_policy::{config::Duty, outcome::Action};
 
 use crate::{
-    decision::{Decision, Effect, Report, Rule},
+    decision::{Decision, Report, Rule},
     index::Index,
     model::Pod,
     time::after,
@@ -38,7 +38,7 @@ impl Rule for CrashedSidecar {
         );
         let report = Report::new(Action::SidecarCrashed, &namespace.target(pod), message.clone());
         match now < after(latest, NEWS_FOR) {
-            true => Decision::finding(message).with(Effect::Report(report.on(words))),
+            true => Decision::finding(message).with(report.on(words)),
             false => Decision::finding(message),
         }
     }

@@ -21,6 +21,7 @@ mod terminating;
 #[cfg(test)]
 mod tests;
 pub mod ttl;
+mod unordered;
 
 use jiff::Timestamp;
 use lastcall_policy::config::{Duties, Duty};
@@ -40,6 +41,7 @@ pub const ALL: &[AnyRule] = &[
     AnyRule::of::<stray_pod::StrayPod>(),
     AnyRule::of::<dead_pod::DeadPod>(),
     AnyRule::of::<terminating::Terminating>(),
+    AnyRule::of::<unordered::Unordered>(),
     AnyRule::of::<missed::MissedPod>(),
     AnyRule::of::<job_end::JobEnd>(),
     AnyRule::of::<evidence::FailedJob>(),

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use lastcall_policy::{Mode, config::Duty, outcome::Action, problem::counted};
 
 use crate::{
-    decision::{Decision, Effect, Intent, Report, Rule},
+    decision::{Decision, Intent, Report, Rule},
     index::{Index, Subject},
     kind::Kind,
 };
@@ -43,7 +43,7 @@ impl<R: Removes> Rule for Removals<R> {
         let report =
             Report::new(Action::RemovalsDue, &target, format!("audit: would remove {counts}"));
         match namespace.mode {
-            Some(Mode::Audit) => decision.with(Effect::Report(report.on(counts))),
+            Some(Mode::Audit) => decision.with(report.on(counts)),
             _ => decision,
         }
     }

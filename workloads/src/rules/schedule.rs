@@ -73,7 +73,7 @@ impl Rule for Schedule {
         };
         let report =
             Report::new(Action::ScheduleMissed, &namespace.target(cron_job), message.clone());
-        let effects = decision.with(Effect::Report(report.on(since))).effects;
+        let effects = decision.with(report.on(since)).effects;
         let decision = Decision { effects, ..Decision::finding(message) };
         decision.troubled(Trouble::ScheduleMissed, since).again_by(later_again(late, now))
     }

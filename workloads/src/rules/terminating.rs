@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use lastcall_policy::{config::Duty, outcome::Action};
 
 use crate::{
-    decision::{Decision, Effect, Report, Rule, Trouble},
+    decision::{Decision, Report, Rule, Trouble},
     index::Index,
     model::Pod,
     time::after,
@@ -43,6 +43,6 @@ impl Rule for Terminating {
         let report = Report::new(Action::StuckTerminating, &namespace.target(pod), message.clone());
         Decision::finding(message)
             .troubled(Trouble::StuckTerminating, deletion.deadline)
-            .with(Effect::Report(report.on(holder)))
+            .with(report.on(holder))
     }
 }

@@ -2,7 +2,8 @@
 {{- define "lastcall.call" -}}
 {{- $root := first . -}}
 admissionReviewVersions: [v1]
-sideEffects: None
+{{- /* Only what concerns consoles leaves an Event. */}}
+sideEffects: {{ ternary "None" "NoneOnDryRun" (eq (last .) "/mutate") }}
 timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
 clientConfig:
   service:
@@ -33,20 +34,23 @@ clientConfig:
   values: {{ concat (list .Release.Namespace "kube-system") (.Values.excludedNamespaces | default list) | uniq | toJson }}
 {{- end }}
 
+{{- define "lastcall.off" -}}
+["false", "False", "FALSE", "off"]
+{{- end }}
+
 {{/*
 A call to /mutate, which never blocks a workload. A misspelt `enabled` label is selected too,
-so that the webhook can warn about it.
+so that the webhook can warn about it. It ends inside the namespace's selector.
 */}}
 {{- define "lastcall.mutate" -}}
-{{- $off := list "false" "False" "FALSE" "off" | toJson -}}
 {{ include "lastcall.call" (list . "/mutate") }}
 failurePolicy: Ignore
+objectSelector:
+  matchExpressions:
+    - {key: lastcall.dev/enabled, operator: NotIn, values: {{ include "lastcall.off" . }}}
 namespaceSelector:
   matchExpressions:
     - {key: lastcall.dev/enabled, operator: Exists}
-    - {key: lastcall.dev/enabled, operator: NotIn, values: {{ $off }}}
+    - {key: lastcall.dev/enabled, operator: NotIn, values: {{ include "lastcall.off" . }}}
     {{- include "lastcall.notExcluded" . | nindent 4 }}
-objectSelector:
-  matchExpressions:
-    - {key: lastcall.dev/enabled, operator: NotIn, values: {{ $off }}}
 {{- end }}

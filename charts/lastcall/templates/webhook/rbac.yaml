@@ -21,6 +21,33 @@ rules:
   - apiGroups: [""]
     resources: [limitranges]
     verbs: [list, watch]
+  {{- if .Values.duties.consoles }}
+  # consoles: make a restricted user's console from its template, with labels that nothing selects.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  # consoles: see whose console a pod is, when someone attaches.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  # consoles: ask whether someone may approve.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  # consoles: record attaches and refusals.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- end }}
   {{- if $selfManaged }}
   # Publish the CA in caBundle, and repair it when it is overwritten.
   - apiGroups: [admissionregistration.k8s.io]

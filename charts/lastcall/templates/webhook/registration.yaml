@@ -47,9 +47,59 @@ webhooks:
         expression: >-
           request.operation == 'CREATE' ||
           'lastcall.dev/managed' in oldObject.metadata.?labels.orValue({}) &&
-          has(oldObject.spec.initContainers) && object.spec.containers != oldObject.spec.containers &&
+          (has(oldObject.spec.initContainers) || 'lastcall.dev/delayed' in oldObject.metadata.?annotations.orValue({})) &&
+          (object.spec.containers != oldObject.spec.containers ||
+          object.spec.?terminationGracePeriodSeconds != oldObject.spec.?terminationGracePeriodSeconds) &&
           request.userInfo.username != '{{ include "lastcall.user" (list . "controller") }}'
 
+  # The long-running pods that the first passes over, where their namespace asks for a delay.
+  - name: delay.lastcall.dev
+    {{- include "lastcall.mutate" . | nindent 4 }}
+        - {key: lastcall.dev/drain-delay, operator: Exists}
+        - {key: lastcall.dev/drain-delay, operator: NotIn, values: {{ include "lastcall.off" . }}}
+    reinvocationPolicy: IfNeeded
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
+    matchConditions:
+      - name: serves-and-has-no-settings
+        expression: >-
+          object.spec.?restartPolicy.orValue('Always') == 'Always' &&
+          object.spec.containers.exists(container, has(container.ports) || has(container.readinessProbe)) &&
+          object.metadata.?annotations.orValue({}).all(key,
+          !key.startsWith('lastcall.dev/') || key in ['lastcall.dev/plan', 'lastcall.dev/delayed'])
+
+  {{- if .Values.duties.consoles }}
+  {{- if not .Values.audit }}
+  # It comes before those below, which then see the Job that it has made from the template.
+  - name: access.lastcall.dev
+    {{- include "lastcall.access" (list . "enforce") | nindent 4 }}
+
+  {{- end }}
+  - name: access-audit.lastcall.dev
+    {{- include "lastcall.access" (list . "audit") | nindent 4 }}
+
+  # Changes and refuses nothing. It records the attaches that the two above do not see.
+  - name: attached.lastcall.dev
+    {{- include "lastcall.call" (list . "/attached") | nindent 4 }}
+    failurePolicy: Ignore
+    namespaceSelector:
+      matchExpressions:
+        {{- include "lastcall.restricted" . | nindent 8 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods/attach]
+        operations: [CONNECT]
+        scope: Namespaced
+    matchConditions:
+      - name: bypass
+        expression: {{ include "lastcall.mayBypass" . | quote }}
+
+  {{- end }}
   - name: jobs.lastcall.dev
     {{- include "lastcall.mutate" . | nindent 4 }}
     rules:

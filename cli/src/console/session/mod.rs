@@ -2,17 +2,19 @@
 
 mod attached;
 mod logged;
+mod marked;
+mod piped;
 mod transcript;
 
 use std::io::ErrorKind;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use futures::AsyncRead;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, ResourceExt, api::LogParams};
-use tokio::io::{self, AsyncWriteExt};
+use tokio::io::{self, AsyncWrite, AsyncWriteExt};
 
-use self::{attached::Attached, logged::Logged};
+use self::{attached::Attached, logged::Logged, piped::Piped};
 use super::{
     Cluster, explained,
     state::{Console, State},
@@ -33,26 +35,38 @@ pub enum Closed {
 pub(super) enum Session {
     Logged(Logged),
     Attached(Attached),
+    Piped(Piped),
 }
 
 impl Session {
-    pub(super) fn new(cluster: &Cluster, console: &Console) -> Self {
+    pub(super) fn new(
+        cluster: &Cluster,
+        console: &Console,
+        sends_input: bool,
+    ) -> anyhow::Result<Self> {
         let main = Main {
             pods: cluster.api(),
             pod: (console.pod.iter().map(ResourceExt::name_any)).collect(),
             container: console.main.clone(),
         };
-        if console.state == State::Running && console.has_terminal() && tty::is_present() {
+        Ok(if sends_input && console.state == State::Running {
+            ensure!(
+                console.is_piped,
+                "the installed lastcall is too old to carry a console's input"
+            );
+            Self::Piped(Piped::new(main))
+        } else if console.state == State::Running && console.has_terminal() && tty::is_present() {
             Self::Attached(Attached::new(main))
         } else {
             Self::Logged(Logged::new(main))
-        }
+        })
     }
 
     pub(super) async fn stream(&mut self) -> anyhow::Result<Closed> {
         match self {
             Self::Logged(session) => session.stream().await,
             Self::Attached(session) => session.stream().await,
+            Self::Piped(session) => session.stream().await,
         }
     }
 
@@ -61,6 +75,7 @@ impl Session {
         match self {
             Self::Logged(session) => session.finish().await,
             Self::Attached(session) => session.finish().await,
+            Self::Piped(session) => session.finish(),
         }
     }
 }
@@ -91,7 +106,10 @@ fn not_opened(error: kube::Error) -> anyhow::Result<Closed> {
 
 /// Writes to standard output. A reader that has gone, as `head` does, changes nothing.
 async fn show(bytes: &[u8]) -> anyhow::Result<()> {
-    let mut out = io::stdout();
+    show_on(io::stdout(), bytes).await
+}
+
+async fn show_on(mut out: impl AsyncWrite + Unpin, bytes: &[u8]) -> anyhow::Result<()> {
     let written = async { out.write_all(bytes).await.and(out.flush().await) };
     match written.await {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

@@ -29,7 +29,7 @@ fn workloads() -> Vec<Value> {
             .with(json!({"spec": {"containers": [shim]}})),
         object("CronJob", "refused")
             .with(json!({"spec": {"jobTemplate": json!({}).labelled("console", "true")}})),
-        held_pod("held"),
+        held_pod("held").annotated("plan", r#"{"waitForSidecars":true}"#),
         finished_job("finished"),
         object("Job", "failed").with_condition("Failed", ago(0)),
         stray.with(orphan),

@@ -12,6 +12,7 @@
 //! | [`sidecar`] | When and how a supervised sidecar is stopped, and what it reports. |
 //! | [`ask`] | `ask`: the postStart hook that stops a sidecar with no supervisor. |
 //! | [`drain`], [`barrier`] | `drain`: the preStop hook that waits for the other containers. |
+//! | [`pipe`] | `pipe`: a console's input and output, exact to the byte. |
 //! | [`tasks`], [`http`] | Hooks and quit requests, each run as a process of its own. |
 //! | [`events`], [`process`], [`program`], [`sys`] | Sleeping, children, and system calls. |
 
@@ -24,6 +25,7 @@ mod groups;
 mod http;
 mod install;
 mod log;
+mod pipe;
 mod process;
 mod program;
 mod reaper;
@@ -57,10 +59,14 @@ Usage:
       Supervise a container's command.
   lastcall-shim exec --name=NAME -- COMMAND...
       Mark a main container as running, and become its command.
+  lastcall-shim pipe -- COMMAND...
+      Run a console's command on the input that `lastcall console --stdin` sends.
   lastcall-shim ask --name=NAME [OPTION...]
       As a postStart hook: stay behind, and ask the container to exit when the work is over.
   lastcall-shim drain --name=NAME [OPTION...]
       As a preStop hook: run the container's own hook, then wait for the other containers.
+  lastcall-shim delay --for=SECONDSs [OPTION...]
+      As a preStop hook: wait, then run the container's own hook.
   lastcall-shim quit --request='POST http://127.0.0.1:PORT/PATH'
       As a preStop hook: ask the container's server to exit.
   lastcall-shim --help | --version";
@@ -123,12 +129,17 @@ fn invoke(shim: &Shim, args: &[OsString]) -> u8 {
         (Invocation::Exec(main), [name, args @ ..]) => {
             work::exec(shim, &main, &Program::new(name, args))
         }
+        (Invocation::Pipe, [name, args @ ..]) => pipe::run(&Program::new(name, args)),
         (Invocation::Run(_), []) => misuse("run needs a command after --"),
         (Invocation::Exec(_), []) => misuse("exec needs a command after --"),
         (_, [extra, ..]) => misuse(&format!("unexpected argument {extra:?}")),
         (Invocation::Ask(ask), []) => ask::post_start(shim, &ask),
         (Invocation::Wait(ask), []) => ask::wait(shim, &ask),
         (Invocation::Drain(drain), []) => drain::run(shim, &drain),
+        (Invocation::Delay(time, hook), []) => {
+            std::thread::sleep(time);
+            hook.as_ref().map_or(0, tasks::hook)
+        }
         (Invocation::Quit(request), []) => tasks::quit(&request),
         (Invocation::Hook(hook), []) => tasks::hook(&hook),
         (Invocation::Hold(hold), []) => tasks::hold(shim, &hold),

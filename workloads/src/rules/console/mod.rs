@@ -9,14 +9,14 @@ mod state;
 use std::fmt;
 
 use jiff::Timestamp;
-use lastcall_policy::{config::Duty, outcome::Action};
+use lastcall_policy::{config::Duty, outcome::Action, problem::counted};
 
 pub use self::state::{State, pod_of, state};
 use crate::{
     decision::{Decision, Finding, Rule},
     index::Index,
     kind::Kind,
-    model::{Container, Exit, FailedBy, Job, Phase, Pod, Uid},
+    model::{Console, Container, Exit, FailedBy, Job, Phase, Pod, Uid},
 };
 
 /// The rule.
@@ -41,6 +41,7 @@ impl Rule for Consoles {
 }
 
 const TIME_RAN_OUT: &str = "its time ran out";
+const UNANSWERED: &str = "it was not approved in time";
 const IS_COPY: &str = "it is a copy of another console, and was not admitted as a new one";
 
 /// What to do about one console.
@@ -50,6 +51,8 @@ pub enum Verdict {
     Open,
     /// It has no pod yet.
     Waiting,
+    /// It needs this many more approvals.
+    Unapproved(usize),
     /// Record this pod as the one that may run.
     Claim(Uid),
     /// Lift the gate of the claimed pod.
@@ -128,16 +131,32 @@ fn unclaimed(job: &Job, namespace: &Index) -> Verdict {
     let first = pods(job, namespace)
         .filter(|pod| pod.is_live())
         .min_by_key(|pod| (pod.head.created, &pod.head.uid));
-    match (result_of(job), first) {
+    let console = job.console.as_deref();
+    match (denial(job).map(Verdict::Abort).or(result_of(job)), first) {
         (Some(verdict), _) => verdict,
         (None, _) if job.end.is_some() => {
             Verdict::Abort("its pod was lost before it started".to_owned())
+        }
+        _ if let Some(review) =
+            console.and_then(Console::open_review).filter(|_| !job.is_suspended) =>
+        {
+            Verdict::Unapproved(review.missing())
+        }
+        (None, Some(pod)) if !pod.is_piped && console.is_some_and(|it| it.needs_pipe) => {
+            Verdict::Abort(
+                "its pod was admitted without the shim that carries its input".to_owned(),
+            )
         }
         (None, Some(pod)) if !job.is_suspended && !job.wants_no_pods => {
             Verdict::Claim(pod.head.uid.clone())
         }
         (None, _) => Verdict::Waiting,
     }
+}
+
+fn denial(job: &Job) -> Option<String> {
+    let denial = job.console.as_ref()?.review.as_ref()?.denial.as_ref()?;
+    Some(format!("{} denied it: {}", denial.user, denial.reason))
 }
 
 fn claimed(
@@ -229,6 +248,9 @@ impl fmt::Display for Verdict {
                 write!(out, "waiting for the controller to start it")
             }
             Self::Waiting => write!(out, "waiting for its pod to be created"),
+            Self::Unapproved(missing) => {
+                write!(out, "waiting for {}", counted(*missing, "more approval"))
+            }
             Self::Running => write!(out, "started; no other pod will be"),
             Self::End { reason, .. } | Self::Over(reason) => write!(out, "over: {reason}"),
             Self::TimedOut => write!(out, "over: {TIME_RAN_OUT}"),

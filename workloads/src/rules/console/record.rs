@@ -1,9 +1,12 @@
 //! The writes for a console. Each step is reported before it is recorded.
 
 use jiff::Timestamp;
-use lastcall_policy::outcome::{Action, Outcome};
+use lastcall_policy::{
+    duration,
+    outcome::{Action, Outcome},
+};
 
-use super::{TIME_RAN_OUT, Verdict, command_exit, is_stranded, pod_of, pods};
+use super::{TIME_RAN_OUT, UNANSWERED, Verdict, command_exit, is_stranded, pod_of, pods};
 use crate::{
     decision::{Change, Effect, Notice, Report, Write},
     index::{Detail, Index},
@@ -24,12 +27,26 @@ pub(super) fn effects(
     if namespace.jobs.get(&job.head.uid).is_none() {
         return recorder.deleted(verdict);
     }
+    let answers = recorder.answers().map(Effect::from);
+    answers.chain(step(verdict, &recorder)).collect()
+}
+
+fn step(verdict: Verdict, recorder: &Recorder<'_>) -> Vec<Effect> {
+    let &Recorder { job, console, namespace, now } = recorder;
     let to_pod =
         |uid: &Uid, change: Change| Some(Write::new(namespace.target_of(Kind::Pod, uid)?, change));
     match verdict {
         Verdict::Claim(uid) => {
             let started = Outcome::new(Action::ConsoleStarted, now, "started".to_owned());
-            vec![Write::new(namespace.target(job), Change::Claim(uid)).recording(started).into()]
+            // The wait for approvals does not use up its time.
+            let waited = duration::seconds(duration::between(job.started, now));
+            let deadline =
+                console.review.as_ref().map(|it| it.timeout_seconds.saturating_add(waited));
+            vec![
+                Write::new(namespace.target(job), Change::Claim(uid, deadline))
+                    .recording(started)
+                    .into(),
+            ]
         }
         Verdict::Ungate(uid) => Vec::from_iter(to_pod(&uid, Change::Ungate).map(|write| {
             let what = format!("started in pod {}", write.target.name);
@@ -56,6 +73,30 @@ struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
+    /// The approvals and the denial, until the console's start or its end has been recorded.
+    fn answers(&self) -> impl Iterator<Item = Report> {
+        let review = self
+            .console
+            .review
+            .iter()
+            .filter(|_| self.console.claim.is_none() && !self.console.is_over());
+        let approvals = review
+            .clone()
+            .flat_map(|it| &it.approvals)
+            .map(|it| (Action::ConsoleApproved, "approved", it));
+        let denial =
+            review.flat_map(|it| &it.denial).map(|it| (Action::ConsoleDenied, "denied", it));
+        approvals.chain(denial).map(|(action, done, answer)| {
+            let why = if answer.reason.is_empty() {
+                String::new()
+            } else {
+                format!(": {:?}", answer.reason)
+            };
+            let report = self.report(action, &format!("{done} by {}{why}", answer.user), None);
+            Report { by: Some(answer.user.as_str().into()), ..report.on(&answer.user) }
+        })
+    }
+
     /// The write that records a console's opening or its end.
     fn milestone(&self, verdict: Verdict) -> Option<Write> {
         let (job, namespace) = (self.job, self.namespace);
@@ -73,12 +114,14 @@ impl Recorder<'_> {
                 (Change::Record, ended, format!("ended: {reason}"))
             }
             Verdict::TimedOut => {
-                let mut ended = outcome(Action::ConsoleEnded, TIME_RAN_OUT);
+                let cause =
+                    if self.console.open_review().is_some() { UNANSWERED } else { TIME_RAN_OUT };
+                let mut ended = outcome(Action::ConsoleEnded, cause);
                 ended.timed_out = true;
                 // This write can beat Kubernetes' own, which would then blame the deleted pod.
                 let fail =
                     job.end.is_none().then(|| Change::FailJob("DeadlineExceeded".to_owned()));
-                (fail.unwrap_or(Change::Record), ended, format!("ended: {TIME_RAN_OUT}"))
+                (fail.unwrap_or(Change::Record), ended, format!("ended: {cause}"))
             }
             Verdict::Abort(reason) => {
                 let mut aborted = outcome(Action::ConsoleAborted, &reason);
@@ -115,7 +158,7 @@ impl Recorder<'_> {
         let orphans = pods(self.job, self.namespace).filter(|pod| pod.is_orphan && pod.is_live());
         let deletions =
             orphans.map(|pod| Write::new(self.namespace.target(pod), Change::Delete).into());
-        opening.into_iter().chain(last_word).map(Effect::Report).chain(deletions).collect()
+        opening.into_iter().chain(last_word).map(Effect::from).chain(deletions).collect()
     }
 
     fn report(&self, action: Action, what: &str, exit_code: Option<i32>) -> Report {

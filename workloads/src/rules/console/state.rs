@@ -1,9 +1,12 @@
 //! How a console is doing, for the person who waits for it.
 
 use jiff::Timestamp;
-use lastcall_policy::keys;
+use lastcall_policy::{
+    keys,
+    problem::{counted, listed},
+};
 
-use super::{IS_COPY, Verdict, claimed, command_exit};
+use super::{IS_COPY, Verdict, claimed, command_exit, denial};
 use crate::{
     index::Index,
     model::{self, Container, Ending, Job, Placement, Pod},
@@ -36,6 +39,9 @@ pub fn state(job: &Job, namespace: &Index, now: Timestamp) -> State {
     if job.console.as_ref().is_some_and(|console| console.is_copy) {
         return State::Over(Ending::Aborted(IS_COPY.to_owned()));
     }
+    if let Some(denial) = denial(job) {
+        return State::Over(Ending::Aborted(denial));
+    }
     let pod = pod_of(job, namespace);
     let is_claimed = job.console.as_ref().is_some_and(|console| console.claim.is_some());
     // The Job and its pods were not read at one moment, so a lost pod counts once the Job shows it.
@@ -57,6 +63,15 @@ pub fn state(job: &Job, namespace: &Index, now: Timestamp) -> State {
 }
 
 fn obstacle(job: &Job, pod: Option<&Pod>) -> String {
+    if let Some(review) = job.console.as_ref().and_then(|console| console.open_review()) {
+        let given = listed(&review.approvers());
+        let given =
+            if given.is_empty() { given } else { format!("; so far it has that of {given}") };
+        return format!(
+            "{} by others who may approve consoles here{given}",
+            counted(review.missing(), "approval")
+        );
+    }
     let Some(pod) = pod else {
         let is_held = job.is_suspended || job.wants_no_pods;
         return (if is_held { "the Job to be resumed" } else { "its pod to be created" })

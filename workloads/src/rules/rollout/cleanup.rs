@@ -74,7 +74,7 @@ pub(super) fn decide(
     );
     let Some(change) = change else {
         let message = format!("the {kind} has failed: {failure}");
-        return decision.with(Effect::Report(Report::new(action, &target, message).on(occasion)));
+        return decision.with(Report::new(action, &target, message).on(occasion));
     };
     let mut report =
         Report::of_deed(action, &target, verb, what, &failure.to_string()).on(occasion);

@@ -184,6 +184,7 @@ fn blocked_pod(
             let warning = namespace.events.about(&pod.head.uid, *scheduled);
             let obstacle = (pod.obstacle(pod.mains(settings), warning))
                 .or_else(|| crashing_sidecar(pod).map(Obstacle::Known))
+                .or_else(|| unready_sidecar(pod, settings).map(Obstacle::Known))
                 .or(hook::may_hang(pod).then_some(Obstacle::Unclear));
             let cause = match obstacle.ok_or("its pod is starting")? {
                 Obstacle::Known(cause) => Some(format!("pod {name}: {cause}")),
@@ -200,6 +201,12 @@ fn crashing_sidecar(pod: &Pod) -> Option<String> {
         pod.init_containers.iter().filter(|it| it.is_native_sidecar && !it.is_started);
     let (name, exit) = sidecars.find_map(|it| Some((it.name(), it.exit?)))?;
     (!pod.is_initialized).then(|| format!("native sidecar {name} keeps crashing: {exit}"))
+}
+
+/// One that the pod's author made native may take its time, unless `wait-for-sidecars` is set too.
+fn unready_sidecar(pod: &Pod, settings: &Settings) -> Option<String> {
+    let sidecar = pod.awaited_sidecar().filter(|_| settings.wait_for_sidecars())?;
+    Some(format!("the work waits for the sidecar {}, which has not become ready", sidecar.name()))
 }
 
 impl Blocked {

@@ -1,15 +1,15 @@
-//! Builds a console's Job. No I/O.
+//! Builds a console's Job, for the command line and for admission in a restricted namespace.
 //!
 //! The source's pod template is edited as raw JSON, so whatever is not named here is kept.
 
 mod labels;
+mod magnets;
 mod pod;
 #[cfg(test)]
 mod tests;
 
 use std::time::Duration;
 
-use anyhow::Context;
 use lastcall_policy::{
     Settings, Source,
     catalogue::Catalogue,
@@ -21,16 +21,23 @@ use lastcall_policy::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub use self::labels::Magnet;
+pub use self::{labels::Magnet, magnets::magnets, pod::unescaped};
 
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 
 /// The settings that mean the same for a console as for its source, beside `stop.NAME`.
-const KEPT_SETTINGS: [&str; 5] =
-    ["strategy", "stop-delay", "stop-timeout", "start-timeout", "schedule-timeout"];
+const KEPT_SETTINGS: [&str; 6] = [
+    "wait-for-sidecars",
+    "strategy",
+    "stop-delay",
+    "stop-timeout",
+    "start-timeout",
+    "schedule-timeout",
+];
 
 /// What the user asked for.
 #[derive(Debug, Default)]
+#[allow(missing_docs, reason = "the fields are the flags of `lastcall console`")]
 pub struct Wish {
     pub command: Vec<String>,
     pub reason: String,
@@ -40,12 +47,15 @@ pub struct Wish {
     pub labels: Map,
     pub env: Vec<(String, String)>,
     pub tty: bool,
+    pub stdin: bool,
 }
 
 /// A Job to create, and how it differs from its source in ways that could surprise.
 #[derive(Debug)]
 pub struct Built {
+    /// The Job.
     pub job: Value,
+    /// The differences.
     pub notes: Vec<String>,
 }
 
@@ -55,11 +65,12 @@ pub fn build(
     source: Option<&Value>,
     wish: &Wish,
     magnets: Option<&[Magnet]>,
-) -> anyhow::Result<Built> {
+) -> Result<Built, String> {
     let bare = json!({"spec": {"template": {"spec": {"containers": [{"name": "console"}]}}}});
     let source = source.unwrap_or(&bare);
     let mut template = merged_template(source);
-    let original = Pod::deserialize(&template).context("cannot read the pod template")?;
+    let original = Pod::deserialize(&template)
+        .map_err(|cause| format!("cannot read the pod template: {cause}"))?;
     let mut notes = Vec::new();
     let main = choose_container(&original, wish, &mut notes)?;
 
@@ -72,6 +83,9 @@ pub fn build(
     pod::pin_label_references(spec, inherited);
     pod::run_command(spec, &main, wish);
     template["metadata"] = json!({"labels": labels, "annotations": annotations(&original, &main)});
+    if wish.stdin {
+        template["metadata"]["annotations"][keys::CONSOLE_STDIN] = json!("true");
+    }
 
     let mut job = json!({
         "apiVersion": "batch/v1",
@@ -90,11 +104,11 @@ pub fn build(
     Ok(Built { job, notes })
 }
 
-/// Adds the console's scheduling gate, as admission does.
-pub fn gate(job: &mut Value) {
+/// Adds a scheduling gate, as admission does.
+pub fn gate(job: &mut Value, name: &str) {
     let gates = &mut job["spec"]["template"]["spec"]["schedulingGates"];
     let mut all = gates.as_array().cloned().unwrap_or_default();
-    all.push(json!({"name": keys::CONSOLE}));
+    all.push(json!({"name": name}));
     *gates = all.into();
 }
 
@@ -124,21 +138,20 @@ pub fn mains(pod: &Pod, settings: &Settings) -> Vec<String> {
     mains
 }
 
-fn choose_container(pod: &Pod, wish: &Wish, notes: &mut Vec<String>) -> anyhow::Result<String> {
+fn choose_container(pod: &Pod, wish: &Wish, notes: &mut Vec<String>) -> Result<String, String> {
     let names: Vec<_> = pod.spec.containers.iter().map(|c| &*c.name).collect();
     if let Some(name) = &wish.container {
-        anyhow::ensure!(
-            names.contains(&name.as_str()),
-            "there is no container {}{}; --container takes one of: {}",
-            quoted(name),
-            hint(name, names.iter().copied()),
-            names.join(", ")
-        );
-        return Ok(name.clone());
+        let (hint, known) = (hint(name, names.iter().copied()), names.join(", "));
+        return (names.contains(&name.as_str()).then(|| name.clone())).ok_or_else(|| {
+            format!(
+                "there is no container {}{hint}; --container takes one of: {known}",
+                quoted(name)
+            )
+        });
     }
     let settings = Settings::read(&pod.metadata, Source::Pod);
     let mains = mains(pod, &settings);
-    let main = mains.first().context("the pod template has no container")?;
+    let main = mains.first().ok_or("the pod template has no container")?;
     if mains.len() > 1 {
         notes.push(format!(
             "the command runs in container {main}, and {} beside it; --container chooses another",
@@ -160,7 +173,7 @@ fn annotations(original: &Pod, main: &str) -> Map {
     let mut annotations = original.metadata.annotations.clone();
     annotations.retain(|key, _| is_kept(key));
     let mut set = |key: String, value: &str| annotations.insert(key, value.to_owned());
-    set(format!("{}main-containers", keys::PREFIX), main);
+    set(keys::MAIN_CONTAINERS.to_owned(), main);
     set(DEFAULT_CONTAINER.to_owned(), main);
     // A console cannot opt out, but its containers can be left as they are.
     let settings = Settings::read(&original.metadata, Source::Pod);

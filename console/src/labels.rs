@@ -2,7 +2,6 @@
 //!
 //! As many as possible are kept, because injectors, network policies and cost reports read them.
 
-use anyhow::bail;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::{Selector, SelectorExt};
 use lastcall_policy::{keys, model::Map, tracking};
@@ -31,7 +30,7 @@ pub struct Magnet {
 
 impl Magnet {
     /// `None` for a selector that is not valid, which selects nothing.
-    pub fn new(name: String, selector: LabelSelector) -> Option<Self> {
+    pub(crate) fn new(name: String, selector: LabelSelector) -> Option<Self> {
         let expressions = (selector.match_expressions.iter().flatten())
             .filter(|expression| matches!(&*expression.operator, "In" | "Exists"))
             .map(|expression| &expression.key);
@@ -44,7 +43,7 @@ impl Magnet {
     }
 
     /// A Service's empty selector selects nothing, unlike everyone else's.
-    pub fn of_service(name: String, labels: Map) -> Option<Self> {
+    pub(crate) fn of_service(name: String, labels: Map) -> Option<Self> {
         let selector = LabelSelector { match_labels: Some(labels), match_expressions: None };
         Self::new(name, selector).filter(|magnet| !magnet.needs.is_empty())
     }
@@ -62,7 +61,7 @@ pub fn choose(
     given: &Map,
     magnets: Option<&[Magnet]>,
     notes: &mut Vec<String>,
-) -> anyhow::Result<Map> {
+) -> Result<Map, String> {
     let own = LabelSelector::deserialize(own_selector).ok();
     let own = own.and_then(|selector| Magnet::new(String::new(), selector));
     let own = own.map(|magnet| magnet.needs).unwrap_or_default();
@@ -97,10 +96,12 @@ pub fn choose(
                 notes.push(format!("dropped the label {key}, since {name} selects it"));
                 labels.remove(key);
             }
-            (true, None) => bail!(
-                "--label {} would put the console's pod under {name}; leave it out",
-                magnet.needs.join(", ")
-            ),
+            (true, None) => {
+                return Err(format!(
+                    "--label {} would put the console's pod under {name}; leave it out",
+                    magnet.needs.join(", ")
+                ));
+            }
         }
     }
     for magnet in magnets.iter().filter(|magnet| attracts(magnet, &labels)) {

@@ -76,8 +76,12 @@ pub fn run_command(spec: &mut Value, name: &str, wish: &Wish) {
         // The hooks and ports are the server's. With stdinOnce, a lost connection would end a shell.
         remove(container, &["args", "lifecycle", "ports", "stdinOnce"]);
         container["command"] = wish.command.iter().map(|word| literal(word)).collect();
-        container["stdin"] = json!(wish.tty);
+        container["stdin"] = json!(wish.tty || wish.stdin);
         container["tty"] = json!(wish.tty);
+        // The shim sees by the input's end that the user has gone.
+        if wish.stdin {
+            container["stdinOnce"] = json!(true);
+        }
         if let Some(image) = &wish.image {
             container["image"] = json!(image);
             remove(container, &["imagePullPolicy"]);
@@ -101,6 +105,11 @@ pub fn literal(text: &str) -> String {
         escaped.push(c);
     }
     escaped
+}
+
+/// What [`literal`] has escaped.
+pub fn unescaped(text: &str) -> String {
+    text.replace("$$", "$")
 }
 
 fn remove(object: &mut Value, fields: &[&str]) {

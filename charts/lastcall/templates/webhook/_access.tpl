@@ -1,0 +1,60 @@
+{{- define "lastcall.restricted" -}}
+- {key: lastcall.dev/console-access, operator: Exists}
+- {key: lastcall.dev/console-access, operator: NotIn, values: [open, Open, OPEN]}
+{{ include "lastcall.notExcluded" . }}
+{{- end }}
+
+{{- define "lastcall.mayBypass" -}}
+authorizer.group('lastcall.dev').resource('consoles').namespace(request.namespace).check('bypass').allowed()
+{{- end }}
+
+{{/* Every way to run code in a restricted namespace, for whoever may not bypass that. Takes (list $ MODE). */}}
+{{- define "lastcall.access" -}}
+{{- $root := first . -}}
+{{- $isAudit := eq (last .) "audit" -}}
+{{ include "lastcall.call" (list $root (ternary "/access/audit" "/access" $isAudit)) }}
+failurePolicy: {{ ternary "Ignore" "Fail" $isAudit }}
+namespaceSelector:
+  matchExpressions:
+    {{- include "lastcall.restricted" $root | nindent 4 }}
+    {{- if not $root.Values.audit }}
+    - {key: lastcall.dev/enabled, operator: {{ ternary "In" "NotIn" $isAudit }}, values: [audit, Audit, AUDIT]}
+    {{- end }}
+rules:
+  - apiGroups: [batch]
+    apiVersions: [v1]
+    resources: [jobs]
+    operations: [CREATE, UPDATE, DELETE]
+    scope: Namespaced
+  - apiGroups: ["", apps, batch]
+    apiVersions: [v1]
+    resources:
+      [pods, pods/ephemeralcontainers, replicationcontrollers, replicasets, deployments, statefulsets, daemonsets, cronjobs]
+    operations: [CREATE, UPDATE]
+    scope: Namespaced
+  - apiGroups: [""]
+    apiVersions: [v1]
+    resources: [pods/attach, pods/exec, pods/portforward]
+    operations: [CONNECT]
+    scope: Namespaced
+# The API server decides these, so whoever they exempt carries on while the webhook is down.
+matchConditions:
+  - name: not-kubernetes-or-the-controller
+    expression: >-
+      !(request.userInfo.username in ['system:kube-controller-manager', 'system:kube-scheduler',
+      '{{ include "lastcall.user" (list $root "controller") }}']) &&
+      !request.userInfo.?groups.orValue([]).exists(group, group in ['system:nodes', 'system:serviceaccounts:kube-system'])
+  - name: no-bypass
+    expression: "!{{ include "lastcall.mayBypass" $root }}"
+  - name: not-ending-their-own-console
+    expression: >-
+      request.operation != 'DELETE' ||
+      !('lastcall.dev/console' in oldObject.metadata.?labels.orValue({})) ||
+      oldObject.metadata.?annotations[?'lastcall.dev/console-user'].orValue('') != request.userInfo.username
+  # Network plugins and operators annotate pods, and remove finalizers.
+  - name: more-than-a-pods-metadata
+    expression: >-
+      request.operation != 'UPDATE' || request.kind.kind != 'Pod' || object.spec != oldObject.spec ||
+      'lastcall.dev/console' in oldObject.metadata.?labels.orValue({}) &&
+      object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({})
+{{- end }}

@@ -1,0 +1,78 @@
+//! `lastcall console approve` and `deny`.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context, ensure};
+use k8s_openapi::api::batch::v1::Job;
+use kube::api::{Patch, PatchParams};
+use lastcall_policy::{duration, keys, problem::counted};
+use serde_json::json;
+
+use super::{Cluster, explained, say, state::Console};
+use crate::terminal::{self, escaped, shell_word};
+
+/// Shows the console, and approves it, or denies it for this reason.
+pub(super) async fn give(
+    cluster: &Cluster,
+    name: &str,
+    denial: Option<String>,
+) -> anyhow::Result<()> {
+    let console = cluster.console(name).await?;
+    let review = console.review().with_context(|| format!("{name} needs no approval"))?;
+    let has_input = console
+        .job
+        .spec
+        .iter()
+        .flat_map(|it| &it.template.spec)
+        .flat_map(|it| &it.containers)
+        .any(|it| it.name == console.main && it.stdin == Some(true));
+    let noted = |key: &str| console.annotation(key).unwrap_or("-").to_owned();
+    // Nothing is cut short, since the end of a command matters as much as its start.
+    let facts = [
+        ("User", noted(keys::CONSOLE_USER)),
+        ("Reason", noted(keys::REASON)),
+        ("From", format!("{}, container {}", noted(keys::CONSOLE_FROM), console.main)),
+        ("Image", console.main_container().map(|it| it.image.clone()).unwrap_or_default()),
+        (
+            "Command",
+            Vec::from_iter(console.command().iter().map(|word| shell_word(word))).join(" "),
+        ),
+        ("Input", (if has_input { "whatever its user types or sends" } else { "none" }).to_owned()),
+        ("Timeout", duration::show(std::time::Duration::from_secs(review.timeout_seconds))),
+    ];
+    terminal::print(
+        &facts.map(|(label, fact)| format!("{label:<9}{}\n", escaped(&fact))).concat(),
+    )?;
+    let verb = if denial.is_some() { "Deny" } else { "Approve" };
+    ensure!(is_confirmed(&format!("{verb} {name}?"))?, "{name} was left as it is");
+
+    let verdict = denial.map_or("approve".to_owned(), |reason| format!("deny: {reason}"));
+    // With no version, two answers at one moment both count. The UID ties this one to what was shown.
+    let patch = json!({"metadata": {"uid": console.job.metadata.uid, "annotations": {keys::CONSOLE_VERDICT: verdict}}});
+    let job = cluster
+        .api::<Job>()
+        .patch(name, &PatchParams::default(), &Patch::Merge(patch))
+        .await
+        .map_err(explained)?;
+    let console = Console::new(job, &[], &cluster.config);
+    let review = console.review().filter(|_| console.annotation(keys::CONSOLE_VERDICT).is_none());
+    let review = review
+        .context("your answer was not recorded, because lastcall does not act in this namespace")?;
+    say(&match review.missing() {
+        _ if review.denial.is_some() => format!("denied {name}"),
+        0 => format!("approved {name}, which now starts"),
+        missing => format!("approved {name}, which needs {}", counted(missing, "more approval")),
+    });
+    Ok(())
+}
+
+/// A script has decided already.
+fn is_confirmed(question: &str) -> io::Result<bool> {
+    if !io::stdin().is_terminal() {
+        return Ok(true);
+    }
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}

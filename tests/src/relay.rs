@@ -1,0 +1,54 @@
+//! A way to the API server that a test can cut.
+
+use std::{
+    io,
+    net::{Shutdown, TcpListener, TcpStream},
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use crate::cluster;
+
+/// Passes bytes on, both ways.
+pub struct Relay {
+    /// Where it listens.
+    pub address: String,
+    /// `None` once it is cut.
+    streams: Arc<Mutex<Option<Vec<TcpStream>>>>,
+}
+
+impl Relay {
+    /// Listens on a free port of the cluster's loopback.
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").expect("listen");
+        let relay = Self {
+            address: listener.local_addr().expect("an address").to_string(),
+            streams: Arc::new(Mutex::new(Some(Vec::new()))),
+        };
+        let streams = Arc::clone(&relay.streams);
+        thread::spawn(move || {
+            for near in listener.incoming().flatten() {
+                let mut streams = streams.lock().expect("the streams");
+                let Some(streams) = &mut *streams else { return };
+                let far = TcpStream::connect(cluster::API_SERVER).expect("reach the API server");
+                for (from, to) in [(&near, &far), (&far, &near)] {
+                    let (mut from, mut to) =
+                        (from.try_clone().expect("a copy"), to.try_clone().expect("a copy"));
+                    thread::spawn(move || {
+                        let _ = io::copy(&mut from, &mut to);
+                        to.shutdown(Shutdown::Write)
+                    });
+                }
+                streams.extend([near, far]);
+            }
+        });
+        relay
+    }
+
+    /// Ends every connection, and takes no more.
+    pub fn cut(&self) {
+        for stream in self.streams.lock().expect("the streams").take().expect("one cut") {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
+    }
+}
