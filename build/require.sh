@@ -6,9 +6,37 @@ export RELEASED=8e1578c2c9bd0ba3b1a229dbcfa839904206562c
 # Where downloaded programs are kept.
 TOOLS=${CLUSTER_TOOLS:-$HOME/.cache/lastcall/tools}
 
+# This machine's, as images name it.
+ARCHITECTURE=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+OTHER_ARCHITECTURE=$([ "$ARCHITECTURE" = amd64 ] && echo arm64 || echo amd64)
+export OTHER_ARCHITECTURE IMAGE_CONFIG='{"User": "65532:65532", "Entrypoint": ["/lastcall"], "WorkingDir": "/"}'
+
 fail() {
   echo "${0##*/}: $*" >&2
   exit 1
+}
+
+# The kernel's and Rust's name for an architecture.
+cpu_of() {
+  case $1 in
+    amd64) echo x86_64 ;;
+    arm64) echo aarch64 ;;
+    *) fail "lastcall is built for amd64 and arm64, not for '$1'" ;;
+  esac
+}
+
+# run_on ARCHITECTURE PROGRAM [ARG...]: under qemu, unless that is this machine's.
+run_on() {
+  local emulator=()
+  if [ "$1" != "$ARCHITECTURE" ]; then
+    require_packages qemu-user-static
+    emulator=("qemu-$(cpu_of "$1")-static")
+  fi
+  "${emulator[@]}" "${@:2}"
+}
+
+require_cross_compiler() {
+  require_packages "gcc-$(cpu_of "$OTHER_ARCHITECTURE" | tr _ -)-linux-gnu" "libc6-dev-$OTHER_ARCHITECTURE-cross"
 }
 
 # Succeeds only where a test cluster can run, and otherwise says what to do.
@@ -24,7 +52,12 @@ require_cluster_host() {
 
 require_image_name() {
   [[ $1 =~ ^[a-z0-9][a-z0-9._:/-]*:[A-Za-z0-9_][A-Za-z0-9._-]*$ ]] ||
-    fail "'$1' is not an image name with a tag, such as registry.example.com/lastcall:0.1.0"
+    fail "'$1' is not an image name with a tag, such as registry.example.com/lastcall:0.2.0"
+}
+
+require_registry() {
+  [[ $1 =~ ^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)*$ ]] ||
+    fail "REGISTRY must be a host and a path in lower case, such as registry.example.com/team, not '$1'"
 }
 
 require_cargo() {
@@ -43,18 +76,24 @@ require_packages() {
   DEBIAN_FRONTEND=noninteractive apt-get install -qqy --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# require_conda FOLDER PROGRAM SPEC...: installs the specs from conda-forge unless FOLDER has PROGRAM.
+# require_conda FOLDER FILE SPEC...: installs the specs from conda-forge unless FOLDER has FILE.
 require_conda() {
-  local folder=$1 program=$2
+  local folder=$1 file=$2
   shift 2
-  [ ! -x "$folder/bin/$program" ] || return 0
+  [ ! -e "$folder/$file" ] || return 0
   command -v micromamba >/dev/null ||
     fail "micromamba is needed to install $* from conda-forge. Put it on PATH: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
   echo "Installing $*" >&2
   micromamba create -qy -p "$folder" -c conda-forge "$@" >&2 || {
     rm -rf "$folder"
-    fail "could not install $*. 'micromamba search -c conda-forge ${1%%=*}' lists the versions."
+    fail "could not install $*. 'micromamba search -c conda-forge NAME' lists the versions."
   }
+}
+
+# Puts the programs that make, check and publish a release on PATH.
+require_release_tools() {
+  require_conda "$TOOLS/release" bin/helm actionlint cosign=3 kubernetes-helm=4 kustomize oras syft
+  export PATH=$PATH:$TOOLS/release/bin
 }
 
 # require_unpacked PROGRAM PACKAGE: puts a program from Debian on PATH. Installing it would start a server.

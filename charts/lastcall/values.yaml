@@ -3,7 +3,7 @@
 image:
   # The registry or mirror that holds the image. It serves the webhook, the controller and the shim.
   repository: localhost/lastcall
-  # Empty means the chart's appVersion.
+  # Empty means the chart's appVersion. A published chart pins that to its digest in its own repository.
   tag: ""
   # sha256:... Used in place of the tag.
   digest: ""

@@ -1,6 +1,7 @@
 //! The `lastcall` binary: argument parsing and printing.
 
 mod advice;
+mod completion;
 mod connection;
 mod console;
 mod evidence;
@@ -73,10 +74,7 @@ async fn run(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
         Command::Console(args) => console::run(args, &connection).await,
         Command::Restore(args) => restore::run(args, &connection).await,
         Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "lastcall", &mut script);
-            terminal::print(&String::from_utf8_lossy(&script))?;
-            Ok(ExitCode::SUCCESS)
+            completion::print_script(shell, Cli::command()).map(|()| ExitCode::SUCCESS)
         }
         Command::Webhook(args) => serve::webhook::run(args, &connection).await,
         Command::Controller(args) => serve::controller::run(args, &connection).await,
@@ -89,6 +87,10 @@ fn main() -> ExitCode {
     if is_entrypoint && Path::new(STAND_IN_DIR).exists() {
         let _ = terminal::print("lastcall: the work is over, and this sidecar has been stopped\n");
         return ExitCode::SUCCESS;
+    }
+    if completion::is_asked_by_kubectl() {
+        return completion::answer_kubectl(Cli::command())
+            .map_or(ExitCode::from(2), |()| ExitCode::SUCCESS);
     }
     let cli = Cli::parse();
     // A thread for every core of a large node would only cost memory.

@@ -118,6 +118,9 @@ pub struct Outcome {
     /// Whether a console's time ran out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub timed_out: bool,
+    /// Whether a console's node had stopped reporting, so that its command may have gone on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub node_lost: bool,
     /// The Deployment revision that this is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<i64>,
@@ -133,7 +136,7 @@ impl Outcome {
     /// An outcome in the current format.
     pub fn new(action: Action, at: Timestamp, reason: String) -> Self {
         let (attempt, uid, method, cause, revision, replicas) = Default::default();
-        let (exit_code, out_of_memory, timed_out, revision_name) = Default::default();
+        let (exit_code, out_of_memory, timed_out, node_lost, revision_name) = Default::default();
         Self {
             version: 1,
             action,
@@ -146,6 +149,7 @@ impl Outcome {
             exit_code,
             out_of_memory,
             timed_out,
+            node_lost,
             revision,
             revision_name,
             replicas,

@@ -1,11 +1,16 @@
 //! What admission adds to creating a pod, as server-side dry runs on the real API server.
 
-use lastcall_tests::{Manifest, Namespace, Object, Value, api, install, json, kubectl, until};
+use std::fs;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use lastcall_tests::{
+    Manifest, Namespace, Object, Value, api, cluster, install, json, kubectl, until,
+};
 
 use crate::{
     report::{Report, Target::AtMost},
     samples::Samples,
-    scaled, workload,
+    scaled, server, workload,
     wrk::Load,
 };
 
@@ -15,16 +20,18 @@ const BINDINGS: &str = "/apis/admissionregistration.k8s.io/v1beta1/mutatingadmis
 pub fn measure(report: &mut Report) {
     let (plain, enabled) = (Namespace::plain("admission"), Namespace::enabled("admission"));
     let (plain_pod, pod) = (pod_in(&plain), pod_in(&enabled));
-    let unshimmed = pod.clone().annotated("strategy", "controller");
     let service = pod.clone().with(json!({"spec": {"restartPolicy": "Always"}}));
     assert!(enabled.dry_run(&pod).has_shim());
     let size = plain.dry_run(&plain_pod).to_string().len();
     report.figure("size of the pod", size as f64 / 1e3, "kB");
 
+    let fixed = Namespace::plain("fixed");
+    let fixed_pod = install_fixed_webhook(&fixed, &patch_for(&enabled, &plain.dry_run(&plain_pod)));
+
     let mut cases = vec![
         Case::new("namespace not opted in", &plain, &plain_pod),
         Case::new("lastcall adds the shim", &enabled, &pod),
-        Case::new("lastcall adds a label and the plan", &enabled, &unshimmed),
+        Case::new("a webhook returns that patch, fixed", &fixed, &fixed_pod),
         Case::new("long-running pod, opted in", &enabled, &service),
     ];
     let labelled = Namespace::plain("policy");
@@ -32,7 +39,7 @@ pub fn measure(report: &mut Report) {
         Some(pod) => cases.push(Case::new("MutatingAdmissionPolicy adds a label", &labelled, &pod)),
         None => println!("  this cluster has no MutatingAdmissionPolicy v1beta1 to compare with"),
     }
-    for _ in 0..scaled(9) {
+    for _ in 0..scaled(15) {
         cases.iter_mut().for_each(Case::run);
     }
 
@@ -40,12 +47,9 @@ pub fn measure(report: &mut Report) {
         .map(|case| report.median(&format!("pod creation, {}", case.name), &case.medians, "ms"))
         .collect();
     for (n, case) in cases.iter().enumerate().skip(1) {
-        let (name, ratio) = (format!("{} / not opted in", case.name), medians[n] / medians[0]);
-        match n {
-            1..=3 => report.check(&name, ratio, "×", AtMost(1.5)),
-            _ => report.figure(&name, ratio, "×"),
-        }
+        report.figure(&format!("{} / not opted in", case.name), medians[n] / medians[0], "×");
     }
+    report.check("lastcall / the fixed patch", medians[1] / medians[2], "×", AtMost(1.1));
     report.figure("webhook calls per shimmed pod", cases[1].calls / cases[1].pods, "");
     let micros = cases[1].seconds / cases[1].pods * 1e6;
     report.figure("time in the webhook per shimmed pod", micros, "µs");
@@ -98,6 +102,36 @@ fn path(namespace: &Namespace) -> String {
 fn pod_in(namespace: &Namespace) -> Value {
     let job = workload::job("reports").with(json!({"spec": {"suspend": true}}));
     workload::pod(&namespace.create(&job), 1)
+}
+
+/// The patch, in base64, with which lastcall's webhook answers for this pod.
+fn patch_for(namespace: &Namespace, pod: &Value) -> String {
+    let mut review: Value = serde_json::from_str(&workload::review(1)).expect("a review is JSON");
+    review["request"]["namespace"] = json!(namespace.name);
+    review["request"]["object"] = pod.clone();
+    let route = "/api/v1/namespaces/lastcall/services/https:lastcall-webhook:443/proxy/mutate";
+    api::write("POST", route, &review).text("/response/patch").to_owned()
+}
+
+/// Registers, exactly as lastcall's is, a webhook that only finds the request's UID. Returns a pod for it.
+fn install_fixed_webhook(namespace: &Namespace, patch: &str) -> Value {
+    let rest = format!(r#""allowed":true,"patchType":"JSONPatch","patch":"{patch}""#);
+    let url = server::serve(move |request| {
+        let uid = request.body.split_once(r#""uid":""#)?.1.split_once('"')?.0;
+        let kind = r#""apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview""#;
+        Some((200, format!(r#"{{{kind},"response":{{"uid":"{uid}",{rest}}}}}"#)))
+    });
+    let ca = BASE64_STANDARD
+        .encode(fs::read(cluster::folder().join("pki/ca.crt")).expect("read the CA"));
+    let lastcalls = kubectl("get mutatingwebhookconfiguration lastcall -o json").json();
+    let webhook = lastcalls.named("/webhooks", "pods.lastcall.dev").clone().with(json!({
+        "clientConfig": {"service": null, "url": url, "caBundle": ca},
+        "namespaceSelector": {"matchExpressions": null, "matchLabels": {"kubernetes.io/metadata.name": namespace.name}},
+    }));
+    namespace.register("Mutating", &namespace.name, webhook);
+    let pod = pod_in(namespace);
+    until("the webhook to take effect", || namespace.dry_run(&pod).has_shim());
+    pod
 }
 
 /// Has the API server itself label the pods of one namespace, if it can. Returns such a pod.

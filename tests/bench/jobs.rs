@@ -25,7 +25,7 @@ use crate::{
 /// The kubelet looks at its containers every 1.018 s (a second, plus the look itself), and where in
 /// that period a container exits moves every figure by as much. With this gap between Jobs, each
 /// way's turns step through the period by the golden ratio, and so cover it evenly.
-const GAP: Duration = Duration::from_micros(1_631_900);
+pub const GAP: Duration = Duration::from_micros(1_631_900);
 /// Long enough for the kubelet to have reported the pod as running.
 const CREATION_TO_EXIT: Duration = Duration::from_millis(5800);
 

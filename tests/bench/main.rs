@@ -4,12 +4,15 @@
 mod admission;
 mod controller;
 mod jobs;
+mod life;
 mod order;
 mod plot;
 mod process;
 mod reaction;
 mod report;
 mod samples;
+mod scale;
+mod server;
 mod shim;
 mod wait;
 mod webhook;
@@ -27,6 +30,8 @@ fn main() -> ExitCode {
             "shim" => shim::measure,
             "webhook" => webhook::measure,
             "jobs" => jobs::measure,
+            "life" => life::measure,
+            "scale" => scale::measure,
             "order" => order::measure,
             "wait" => wait::measure,
             "admission" => admission::measure,

@@ -70,7 +70,8 @@ fn without_the_webhook_consoles_are_refused_and_can_still_end_and_be_deleted() {
 
     let plain = job("plain", pod_spec([container("main", "true")]));
     restricted.kubectl("--as alice create -f -").stdin(&plain).says(1, &["access.lastcall.dev"]);
-    for command in [format!("attach {own_pod}"), format!("delete job {own}")] {
+    let attach = format!("get --raw {}/attach?stdout=true", restricted.path("pod", &own_pod));
+    for command in [attach, format!("delete job {own}")] {
         restricted.kubectl(&format!("--as eve {command}")).says(1, &["access.lastcall.dev"]);
     }
     restricted.kubectl("--as dan create -f -").stdin(&plain).run();

@@ -14,21 +14,11 @@ const CREDENTIALS: &str = "puller:secret";
 
 fn start_registry(ns: &Namespace) {
     let bcrypt = r#"print "puller:", crypt("secret", '$2b$04$' . "." x 22)"#;
-    let config = json!({
-        "version": "0.1", "http": {"addr": ADDRESS},
-        "storage": {"filesystem": {"rootdirectory": "/tmp/images"}},
-        "auth": {"htpasswd": {"realm": "test", "path": "/host/passwords"}},
-    });
     fs::write(ns.host_folder().join("passwords"), Cmd::new("perl").arg("-e").arg(bcrypt).run())
         .unwrap();
-    fs::write(ns.host_folder().join("config"), config.to_string()).unwrap();
-    let server =
-        json!({"name": "registry", "image": "localhost/registry:1", "args": ["/host/config"]});
-    let on_node = json!({"hostNetwork": true, "terminationGracePeriodSeconds": 1});
-    ns.create(&pod("registry", ns.pod_spec([server]).with(on_node)));
-    until("the registry to ask for a password", || {
-        api::http_get(ADDRESS, "/v2/").is_ok_and(|(code, _)| code == 401)
-    });
+    let auth = json!({"htpasswd": {"realm": "test", "path": "/host/passwords"}});
+    ns.start_registry(ADDRESS, json!({"auth": auth}));
+    assert_eq!(api::http_get(ADDRESS, "/v2/").unwrap().0, 401);
 }
 
 /// The API server with the plugin AlwaysPullImages, until this is dropped.

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
-# The certificates and configuration files of the node. Sourced by tests/cluster.
+# The certificates and configuration files of the cluster and its nodes. Sourced by tests/cluster.
 
-node_ip=10.244.0.1
+node_ip=$subnet.0.1
 
 # add_user NAME GROUPS: a token, and a kubectl context of the same name.
 add_user() {
@@ -12,7 +12,7 @@ add_user() {
   kubectl config set-context "$1" --cluster local --user "$1"
 }
 
-write_config() {
+write_credentials() {
   local pki=$dir/pki
   kubeadm init phase certs all --cert-dir "$pki" --kubernetes-version "$version" \
     --apiserver-advertise-address $node_ip >"$dir/log/kubeadm" 2>&1
@@ -23,30 +23,32 @@ write_config() {
     add_user tester system:masters,testers
     kubectl config use-context admin
   ) >/dev/null
+}
 
-  mkdir -p "$dir/cni"
-  cat >"$dir/cni/10-bridge.conflist" <<END
+write_node_config() {
+  mkdir -p "$home/cni"
+  cat >"$home/cni/10-bridge.conflist" <<END
 {"cniVersion": "0.4.0", "name": "pods", "plugins": [
   {"type": "bridge", "bridge": "cni0", "isDefaultGateway": true, "hairpinMode": true,
-   "ipam": {"type": "host-local", "subnet": "10.244.0.0/16"}}]}
+   "ipam": {"type": "host-local", "subnet": "$subnet.0.0/16"}}]}
 END
-  cat >"$dir/containerd.toml" <<END
+  cat >"$home/containerd.toml" <<END
 version = 2
-root = "$dir/containerd"
+root = "$home/containerd"
 [plugins."io.containerd.grpc.v1.cri"]
   sandbox_image = "localhost/pause:1"
   restrict_oom_score_adj = true
   disable_apparmor = true
   [plugins."io.containerd.grpc.v1.cri".cni]
     bin_dir = "/usr/lib/cni"
-    conf_dir = "$dir/cni"
+    conf_dir = "$home/cni"
 END
   # KubeletInUserNamespace lets the kubelet start where it may not raise its own limits.
-  cat >"$dir/kubelet.yaml" <<END
+  cat >"$home/kubelet.yaml" <<END
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 featureGates: {KubeletInUserNamespace: true$( ((minor > 29)) || echo ", PodLifecycleSleepAction: true")}
-authentication: {x509: {clientCAFile: $pki/ca.crt}}
+authentication: {x509: {clientCAFile: $dir/pki/ca.crt}}
 authorization: {mode: AlwaysAllow}
 cgroupDriver: cgroupfs
 failSwapOn: false

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# The node: its namespaces and the programs that run in them. Sourced by tests/cluster.
+# A node: its namespaces and the programs that run in them. Sourced by tests/cluster.
 
 # Prints this process's own cgroup folder in each mounted hierarchy.
 own_cgroups() {
@@ -18,13 +18,13 @@ spawn() {
   local parent group
   for parent in $(own_cgroups); do
     group=$parent/cluster-$$
-    mkdir "$group" && echo "$group" >>"$dir/cgroups"
+    mkdir "$group" && echo "$group" >>"$home/cgroups"
     for f in cpuset.cpus cpuset.mems; do
       if [[ $parent == */cpuset* ]]; then cat "$parent/$f" >"$group/$f"; fi
     done
     echo $$ >"$group/cgroup.procs"
   done
-  echo $$ >"$dir/pid"
+  echo $$ >"$home/pid"
   exec unshare --net --pid --mount --cgroup --uts --ipc --fork --kill-child --mount-proc "$self" init
 }
 
@@ -38,7 +38,7 @@ mount_private_folders() {
     mkdir /sys/fs/cgroup/init && echo 1 >/sys/fs/cgroup/init/cgroup.procs
   else
     mount -t tmpfs tmpfs /sys/fs/cgroup
-    cut -d/ -f5 "$dir/cgroups" | while read -r name; do
+    cut -d/ -f5 "$home/cgroups" | while read -r name; do
       mkdir "/sys/fs/cgroup/$name"
       case $name in
         unified) mount -t cgroup2 cgroup2 "/sys/fs/cgroup/$name" ;;
@@ -57,7 +57,7 @@ mount_private_folders() {
   mount --make-rshared /
 }
 
-start() { "$@" >>"$dir/log/$1" 2>&1 & }
+start() { "$@" >>"$dir/log/$1${CLUSTER_NODE:+-$node}" 2>&1 & }
 
 keep_apiserver_running() {
   local pki=$dir/pki features=() flags=()
@@ -83,21 +83,10 @@ keep_apiserver_running() {
   done
 }
 
-init() {
+start_control_plane() {
   local pki=$dir/pki
-  hostname node
-  mount_private_folders
-  ip link set lo up
-  ip link add cni0 type bridge
-  ip address add "$node_ip/16" dev cni0
-  ip link set cni0 up
-  ip route add default dev cni0
-  sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
-  write_config
-
   start etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 \
     --advertise-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380
-  start containerd --config "$dir/containerd.toml"
   keep_apiserver_running &
   wait_for "the API server" kubectl get --raw /readyz
   start kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false \
@@ -107,9 +96,31 @@ init() {
   echo $! >/run/controllers.pids
   start kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false
   echo $! >>/run/controllers.pids
-  start kube-proxy --kubeconfig "$KUBECONFIG" --cluster-cidr 10.244.0.0/16 --conntrack-max-per-core 0 \
+}
+
+init() {
+  hostname "$node"
+  mount_private_folders
+  ip link set lo up
+  ip link add cni0 type bridge
+  ip address add "$node_ip/16" dev cni0
+  ip link set cni0 up
+  sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
+  write_node_config
+
+  if [ "$node" = node ]; then
+    ip route add default dev cni0
+    write_credentials
+    start_control_plane
+  else
+    wait_for "the link to the first node" ip route add default via 10.244.0.1 dev uplink onlink src "$node_ip"
+  fi
+  # A registry that a test starts can use the API server's certificate.
+  SSL_CERT_FILE=$dir/pki/ca.crt start containerd --config "$home/containerd.toml"
+  wait_for containerd ctr version
+  start kube-proxy --kubeconfig "$KUBECONFIG" --cluster-cidr 10.244.0.0/15 --conntrack-max-per-core 0 \
     --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0 --oom-score-adj 0
-  start kubelet --kubeconfig "$KUBECONFIG" --config "$dir/kubelet.yaml" --node-ip "$node_ip" \
+  start kubelet --kubeconfig "$KUBECONFIG" --config "$home/kubelet.yaml" --node-ip "$node_ip" \
     --volume-plugin-dir /run/flex --container-runtime-endpoint unix:///run/containerd/containerd.sock
   while :; do wait || true; sleep 1; done
 }

@@ -146,6 +146,7 @@ fn every_spelling_of_true_makes_a_console() {
     ns.create(&ns.journaling_job("task").labelled("console", "tRUE"));
     ns.wait_for_journal("task");
     assert_eq!(ns.get("job", "task").unwrap().text(CLAIM), ns.pod_of("task").text("/metadata/uid"));
+    ns.ready_pod("job-name=task");
     ns.lastcall("console list").says(0, &["task", "Running"]);
 
     let warning = ns.apply(ns.journaling_job("unsure").labelled("console", "yes"));

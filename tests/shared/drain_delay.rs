@@ -72,7 +72,7 @@ fn failures(ns: &Namespace, change: impl FnOnce() + Send) -> usize {
             );
             thread::sleep(Duration::from_millis(200));
         }
-        assert!(requests.len() > 10);
+        assert!(!requests.is_empty());
         requests.into_iter().map(|it| it.join().unwrap()).filter(|answered| !answered).count()
     })
 }

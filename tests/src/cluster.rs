@@ -8,7 +8,7 @@ pub use crate::paths::{folder, read, repository};
 /// Where the API server listens, on the cluster's own network.
 pub const API_SERVER: &str = "10.244.0.1:6443";
 
-fn script(arguments: &str) -> Cmd {
+pub(crate) fn script(arguments: &str) -> Cmd {
     Cmd::new(repository().join("tests/cluster")).args(arguments)
 }
 
@@ -35,6 +35,11 @@ pub fn compact() {
 /// Ends the controller manager and the scheduler for good, so that objects stay as they are written.
 pub fn stop_controllers() {
     script("stop-controllers").run();
+}
+
+/// Loads an image archive into the first node.
+pub fn load_image(archive: &str) {
+    script("load").arg(archive).run();
 }
 
 /// Gives an image on the node a second name, as a mirror would.

@@ -63,6 +63,12 @@ impl Cmd {
         self
     }
 
+    /// Sets an environment variable.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
     /// Gives the program this text, or JSON value, as its input.
     pub fn stdin(mut self, input: impl ToString) -> Self {
         let mut file = tempfile::tempfile().expect("create a temporary file");

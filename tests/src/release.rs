@@ -90,6 +90,14 @@ impl Install {
         }
     }
 
+    /// Ready pods are not enough: the Service's rules on the node follow a moment later.
+    pub fn wait_for_admission(&self) {
+        let namespace = Namespace::enabled("probe");
+        let probe =
+            pod("probe", pod_spec([container("main", "true"), container("vault-agent", "true")]));
+        until("the webhook to answer", || namespace.dry_run(&probe).has_shim());
+    }
+
     fn undo_scaling(&self) {
         for (component, replicas) in self.replicas_before.take().iter().rev() {
             set_replicas(component, replicas);
@@ -104,7 +112,7 @@ impl Install {
         }
         kubectl("-n lastcall delete configmap lastcall-breaker --ignore-not-found").run();
         self.wait_until_settled();
-        wait_for_admission();
+        self.wait_for_admission();
     }
 }
 
@@ -140,12 +148,4 @@ fn wait_for_rollout(component: &str) {
                 pod.condition("Ready").is_some() && pod["metadata"]["deletionTimestamp"].is_null()
             })
     });
-}
-
-/// Ready pods are not enough: the Service's rules on the node follow a moment later.
-fn wait_for_admission() {
-    let namespace = Namespace::enabled("probe");
-    let probe =
-        pod("probe", pod_spec([container("main", "true"), container("vault-agent", "true")]));
-    until("the webhook to answer", || namespace.dry_run(&probe).has_shim());
 }

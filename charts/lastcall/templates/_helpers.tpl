@@ -49,10 +49,14 @@ labels:
 {{- printf "%.0f" (floor $seconds) -}}
 {{- end }}
 
+{{/* A published chart names its own image, by digest, in an annotation. */}}
 {{- define "lastcall.image" -}}
+{{- $published := index .Chart.Annotations "lastcall.dev/image" -}}
 {{- with .Values.image -}}
 {{- if .digest -}}
 {{ .repository }}@{{ .digest }}
+{{- else if and (not .tag) (hasPrefix (print .repository "@") $published) -}}
+{{ $published }}
 {{- else -}}
 {{ .repository }}:{{ include "lastcall.text" (.tag | default $.Chart.AppVersion) }}
 {{- end -}}

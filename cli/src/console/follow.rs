@@ -30,7 +30,11 @@ impl<'a> Follower<'a> {
         is_opener: bool,
         sends_input: bool,
     ) -> std::io::Result<Self> {
-        Ok(Self { watcher: Watcher { cluster, sends_input }, signals: Signals::new()?, is_opener })
+        Ok(Self {
+            watcher: Watcher { cluster, sends_input, has_warned: false.into() },
+            signals: Signals::new()?,
+            is_opener,
+        })
     }
 
     pub(super) async fn run(mut self, console: Console) -> ExitCode {
@@ -94,6 +98,10 @@ fn report(name: &str, end: Ending) -> u8 {
         Ending::TimedOut => {
             say(&format!("{name} timed out; --timeout gives a console longer"));
             TIMED_OUT
+        }
+        Ending::Unknown(why) => {
+            say(&format!("{name} will not run again, and its result is unknown: {why}"));
+            ABORTED
         }
         Ending::Aborted(why) => {
             say(&format!("{name} did not finish, and will not run again: {why}"));

@@ -65,6 +65,7 @@ fn status(console: &Console) -> String {
             None => "Waiting".to_owned(),
         },
         State::Running => "Running".to_owned(),
+        State::Unheard | State::Over(Ending::Unknown(_)) => "Unknown".to_owned(),
         State::Over(Ending::Exited(code, _)) => format!("Exited({code})"),
         State::Over(Ending::TimedOut) => "TimedOut".to_owned(),
         _ if console.review().is_some_and(|it| it.denial.is_some()) => "Denied".to_owned(),

@@ -1,6 +1,6 @@
 //! Looks at a console again and again: until it starts, and then until it ends.
 
-use std::{collections::HashSet, convert::Infallible, time::Duration};
+use std::{cell::Cell, collections::HashSet, convert::Infallible, time::Duration};
 
 use anyhow::{Context, bail};
 use jiff::Timestamp;
@@ -27,6 +27,8 @@ pub(super) struct Watcher<'a> {
     pub(super) cluster: &'a Cluster,
     /// Whether this process is the one that the command's input comes from.
     pub(super) sends_input: bool,
+    /// Whether the user has been told of a lost node.
+    pub(super) has_warned: Cell<bool>,
 }
 
 impl Watcher<'_> {
@@ -107,8 +109,15 @@ impl Watcher<'_> {
     async fn end(&self, console: &Console, pause: Duration) -> anyhow::Result<Ending> {
         loop {
             sleep(pause).await;
-            if let State::Over(end) = self.again(console).await?.state {
-                return Ok(end);
+            match self.again(console).await?.state {
+                State::Over(end) => return Ok(end),
+                // The terminal may be raw.
+                State::Unheard if !self.has_warned.replace(true) => {
+                    eprint!(
+                        "\r\nlastcall: this console's node has stopped reporting; waiting for it\r\n"
+                    );
+                }
+                _ => {}
             }
         }
     }

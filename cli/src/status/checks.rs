@@ -79,6 +79,15 @@ pub fn certificate(expiry: Option<Timestamp>, now: Timestamp) -> (State, String)
     }
 }
 
+/// A warning, if this program may judge by other rules than the install does.
+pub fn version_skew(release: &Release) -> Option<String> {
+    let own = env!("CARGO_PKG_VERSION");
+    let installed = release.version.as_deref().filter(|installed| *installed != own)?;
+    Some(format!(
+        "this command line is {own} and the install is {installed}, so they may judge differently"
+    ))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,7 +13,7 @@ use lastcall_policy::duration::roughly;
 use serde::Deserialize;
 
 use super::{
-    checks::{breaker, certificate, shim_image},
+    checks::{breaker, certificate, shim_image, version_skew},
     report::{Check, Install, State},
 };
 use crate::{
@@ -71,6 +71,7 @@ pub async fn examine(
         ("breaker", Ok(breaker(search, release))),
         ("shim-image", Ok(shim_image(search, survey))),
     ];
+    let skew = version_skew(release).map(|warning| ("version", Ok((State::Warning, warning))));
     Ok(Install {
         audit: search.config.audit,
         installed: Some(true),
@@ -79,7 +80,11 @@ pub async fn examine(
         version: release.version.clone(),
         certificate_expires_at: expiry,
         leader: holder,
-        checks: checks.map(|(name, outcome)| check(name, outcome)).into(),
+        checks: checks
+            .into_iter()
+            .chain(skew)
+            .map(|(name, outcome)| check(name, outcome))
+            .collect(),
     })
 }
 

@@ -33,6 +33,23 @@ fn every_help_has_examples_and_the_version_is_the_crates() {
 }
 
 #[test]
+fn kubectl_completes_the_plugins_commands_flags_and_values() {
+    let folder = Folder::new();
+    let link = folder.0.path().join("kubectl_complete-lastcall");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_lastcall"), &link).unwrap();
+    for (words, completed) in [
+        ("expl", "explain\n:0\n"),
+        ("console appr", "approve\n:0\n"),
+        ("explain --di", "--diff\n:0\n"),
+        ("explain -o j", "json\n:0\n"),
+        ("explain -f ", ":0\n"),
+    ] {
+        let mut command = folder.command(link.to_str().unwrap());
+        assert_eq!(Output::of(command.args(words.split(' '))).stdout, completed, "{words}");
+    }
+}
+
+#[test]
 fn bash_completes_commands_flags_and_values() {
     let script = Folder::new().run("completions bash").stdout;
     let folder = Folder::new().with("completions", script);

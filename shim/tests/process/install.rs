@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use crate::{
-    pod::{Pod, SHIM},
+    pod::{Pod, shim},
     process::Process,
 };
 
@@ -11,11 +11,11 @@ use crate::{
 fn installing_again_keeps_running_containers_and_their_state() {
     let pod = Pod::new();
     let mut app = pod.idle("app", "");
-    Process::start(pod.command(SHIM).args(["install", "."])).assert_exits(0);
+    Process::start(pod.command(shim()).args(["install", "."])).assert_exits(0);
 
     let mode = |file| fs::metadata(pod.path(file)).unwrap().permissions().mode() & 0o1777;
     assert_eq!([mode("lastcall-shim"), mode("state"), mode("state/app")], [0o555, 0o777, 0o666]);
-    assert!(fs::read(pod.path("lastcall-shim")).unwrap() == fs::read(SHIM).unwrap());
+    assert!(fs::read(pod.path("lastcall-shim")).unwrap() == fs::read(shim()).unwrap());
     app.assert_stays();
 }
 

@@ -13,7 +13,10 @@ use tempfile::TempDir;
 
 use crate::{process::Process, wait::eventually};
 
-pub const SHIM: &str = env!("CARGO_BIN_EXE_lastcall-shim");
+/// The shim under test. `tests/emulated` names one for another architecture.
+pub fn shim() -> String {
+    std::env::var("LASTCALL_TEST_SHIM").unwrap_or(env!("CARGO_BIN_EXE_lastcall-shim").into())
+}
 
 /// `await` gives up when the pod's folder is removed, so that no script outlives its test.
 const PRELUDE: &str =
@@ -36,7 +39,7 @@ impl Drop for Pod {
 impl Pod {
     pub fn new() -> Self {
         let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        assert!(Command::new(SHIM).arg("install").arg(dir.path()).status().unwrap().success());
+        assert!(Command::new(shim()).arg("install").arg(dir.path()).status().unwrap().success());
         fs::create_dir(dir.path().join("pod")).unwrap();
         fs::write(dir.path().join("pod/uid"), "own").unwrap();
         Self(dir)

@@ -44,6 +44,8 @@ pub enum Ending {
     TimedOut,
     /// It was cut short or never started, for this reason.
     Aborted(String),
+    /// It was given up for this reason while its node was not reporting.
+    Unknown(String),
 }
 
 impl Console {
@@ -53,6 +55,7 @@ impl Console {
         let (exit_code, timed_out) = outcome.console_result();
         Some(match exit_code {
             Some(code) => Ending::Exited(code, outcome.out_of_memory),
+            None if outcome.node_lost => Ending::Unknown(outcome.reason.clone()),
             None if timed_out => Ending::TimedOut,
             None => Ending::Aborted(outcome.reason.clone()),
         })

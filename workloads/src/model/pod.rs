@@ -69,7 +69,9 @@ pub struct Pod {
     pub ungated: Option<Timestamp>,
     /// Whether it is Ready.
     pub is_ready: bool,
-    /// When that last changed.
+    /// Whether its node has stopped reporting, so that its containers may be in any state.
+    pub(crate) is_unheard: bool,
+    /// When its readiness last changed.
     pub readiness_changed: Timestamp,
     /// When and why it was deleted, evicted or preempted.
     pub disruption: Option<Box<(Timestamp, Box<str>)>>,
@@ -208,6 +210,7 @@ impl Facts for Pod {
             placement: Placement::of(spec, &status, head.created),
             ungated: None,
             is_ready: status.conditions.holding("Ready").is_some(),
+            is_unheard: is_unheard(&status),
             readiness_changed: readiness.unwrap_or(head.created),
             is_undisturbed: disruption.is_none() && (has_sandbox || phase != Phase::Active),
             disruption: disruption.map(Box::new),
@@ -344,6 +347,16 @@ impl Requests {
         };
         Self { cpu: sum("cpu"), memory: sum("memory") }
     }
+}
+
+fn is_unheard(status: &PodStatus) -> bool {
+    let conditions = &status.conditions;
+    // The node controller takes Ready away and leaves the rest. A kubelet would give a reason.
+    let is_marked = conditions.get("Ready").is_some_and(|ready| ready.reason.is_empty())
+        && conditions.holding("Ready").is_none()
+        && conditions.holding("ContainersReady").is_some();
+    is_marked
+        || conditions.holding("DisruptionTarget").is_some_and(|it| it.reason == "DeletionByPodGC")
 }
 
 fn disruption(

@@ -30,7 +30,12 @@ impl Rule for Consoles {
         let verdict = verdict(job, namespace, now);
         let unguarded =
             job.is_labelled_console.then_some("not gated at admission, so it can run twice");
-        let words = verdict.as_ref().map(Verdict::to_string).or(unguarded.map(str::to_owned));
+        let words = match &verdict {
+            Some(Verdict::Running) if is_unheard(job, namespace) => {
+                Some(format!("unknown: {UNHEARD}"))
+            }
+            verdict => verdict.as_ref().map(Verdict::to_string).or(unguarded.map(str::to_owned)),
+        };
         let since = Some(job.head.created);
         Decision {
             finding: words.map(|verdict| Finding { verdict, since, ..Finding::default() }),
@@ -42,6 +47,8 @@ impl Rule for Consoles {
 
 const TIME_RAN_OUT: &str = "its time ran out";
 const UNANSWERED: &str = "it was not approved in time";
+const UNHEARD: &str =
+    "its node has stopped reporting, so its command may have ended or may still run";
 const IS_COPY: &str = "it is a copy of another console, and was not admitted as a new one";
 
 /// What to do about one console.
@@ -118,6 +125,10 @@ fn pods<'a>(job: &'a Job, namespace: &'a Index) -> impl Iterator<Item = &'a Pod>
     let claimed =
         job.console.as_ref().and_then(|console| namespace.pods.get(console.claim.as_ref()?));
     namespace.pods.owned_by(&job.head.uid).chain(claimed.filter(|pod| !is_owned(pod, job)))
+}
+
+fn is_unheard(job: &Job, namespace: &Index) -> bool {
+    pod_of(job, namespace).is_some_and(|pod| pod.is_unheard)
 }
 
 fn is_owned(pod: &Pod, job: &Job) -> bool {

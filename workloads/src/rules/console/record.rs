@@ -6,7 +6,9 @@ use lastcall_policy::{
     outcome::{Action, Outcome},
 };
 
-use super::{TIME_RAN_OUT, UNANSWERED, Verdict, command_exit, is_stranded, pod_of, pods};
+use super::{
+    TIME_RAN_OUT, UNANSWERED, UNHEARD, Verdict, command_exit, is_stranded, is_unheard, pod_of, pods,
+};
 use crate::{
     decision::{Change, Effect, Notice, Report, Write},
     index::{Detail, Index},
@@ -102,7 +104,7 @@ impl Recorder<'_> {
         let (job, namespace) = (self.job, self.namespace);
         let outcome =
             |action: Action, reason: &str| Outcome::new(action, self.now, reason.to_owned());
-        let (change, outcome, what) = match verdict {
+        let (change, mut outcome, mut what) = match verdict {
             Verdict::Open => {
                 (Change::Record, outcome(Action::ConsoleOpened, "opened"), "opened".to_owned())
             }
@@ -139,6 +141,13 @@ impl Recorder<'_> {
             }
             _ => return None,
         };
+        if self.console.outcome.as_ref().is_some_and(|earlier| earlier.node_lost) {
+            outcome.node_lost = true;
+        } else if outcome.exit_code.is_none() && is_unheard(job, namespace) {
+            outcome.node_lost = true;
+            outcome.reason = format!("{}; {UNHEARD}", outcome.reason);
+            what = format!("{what}; {UNHEARD}");
+        }
         let report = self.report(outcome.action, &what, outcome.exit_code);
         Some(
             Write::new(namespace.target(job), change)

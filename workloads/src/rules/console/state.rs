@@ -6,7 +6,7 @@ use lastcall_policy::{
     problem::{counted, listed},
 };
 
-use super::{IS_COPY, Verdict, claimed, command_exit, denial};
+use super::{IS_COPY, UNHEARD, Verdict, claimed, command_exit, denial, is_unheard};
 use crate::{
     index::Index,
     model::{self, Container, Ending, Job, Placement, Pod},
@@ -19,6 +19,8 @@ pub enum State {
     Waiting(String),
     /// It has.
     Running,
+    /// Its node has stopped reporting, and may come back.
+    Unheard,
     /// It will not run again.
     Over(Ending),
 }
@@ -53,6 +55,10 @@ pub fn state(job: &Job, namespace: &Index, now: Timestamp) -> State {
     };
     match claimed(job, pod, false, namespace, now) {
         Verdict::End { exit_code: Some(code), .. } => State::Over(Ending::Exited(code, is_oom)),
+        _ if is_unheard(job, namespace) && !job.head.is_deleting => State::Unheard,
+        _ if is_unheard(job, namespace) => {
+            State::Over(Ending::Unknown(format!("it was deleted; {UNHEARD}")))
+        }
         Verdict::End { reason, .. } => State::Over(Ending::Aborted(reason)),
         Verdict::TimedOut if is_settled => State::Over(Ending::TimedOut),
         Verdict::Abort(reason) if is_settled => State::Over(Ending::Aborted(reason)),

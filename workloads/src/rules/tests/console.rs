@@ -99,6 +99,28 @@ fn state_of(job: Value, pods: Vec<Value>) -> State {
 }
 
 #[test]
+fn a_console_whose_node_does_not_report_is_unknown_until_its_command_is_seen_to_exit() {
+    let unready = |state, reason: &str| {
+        started("p", state).with(json!({"status": {"conditions": [
+            {"type": "Ready", "status": "False", "reason": reason},
+            {"type": "ContainersReady", "status": "True"},
+        ]}}))
+    };
+    let overdue = claimed().with(condition("Failed", "DeadlineExceeded", 10));
+    let collected =
+        started("p", running(1)).with(condition("DisruptionTarget", "DeletionByPodGC", 10));
+    for (job, pod, expected) in [
+        (claimed(), unready(running(1), ""), State::Unheard),
+        (overdue, unready(running(1), "").with(deleted(10)), State::Unheard),
+        (claimed(), collected.with(json!({"status": {"phase": "Failed"}})), State::Unheard),
+        (claimed(), unready(running(1), "ReadinessGatesNotReady"), State::Running),
+        (claimed(), unready(exited(3, 9), ""), State::Over(Ending::Exited(3, false))),
+    ] {
+        assert_eq!(state_of(job, vec![pod]), expected);
+    }
+}
+
+#[test]
 fn a_recorded_result_outlasts_its_pod() {
     let recorded = |action, more| {
         let failed = claimed().with(condition("Failed", "BackoffLimitExceeded", 10));
@@ -109,6 +131,7 @@ fn a_recorded_result_outlasts_its_pod() {
         (recorded("console-ended", json!({"exitCode": 3})), Ending::Exited(3, false)),
         (recorded("console-ended", json!({"timedOut": true})), Ending::TimedOut),
         (recorded("console-aborted", json!({})), Ending::Aborted("why".into())),
+        (recorded("console-aborted", json!({"nodeLost": true})), Ending::Unknown("why".into())),
         // As release 0.1.0 wrote them.
         (
             recorded(
