@@ -30,8 +30,11 @@ pub fn serve(answer: impl Fn(Request) -> Reply + Send + Sync + 'static) -> Strin
     let key = PrivateKeyDer::from_pem_file(pki.join("apiserver.key")).expect("read the key");
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange")]
     let provider = rustls::crypto::ring::default_provider();
-    let tls =
-        ServerConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions().expect("ring supports them").with_no_client_auth().with_single_cert(vec![certificate], key);
+    let tls = ServerConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .expect("ring supports them")
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate], key);
     let (tls, answer) = (Arc::new(tls.expect("a matching pair")), Arc::new(answer));
     let listener = TcpListener::bind("10.244.0.1:0").expect("find a free port");
     let url = format!("https://{}", listener.local_addr().expect("read the port"));

@@ -68,7 +68,10 @@ fn a_node_that_never_ran_lastcall_replaces_a_sidecar_and_is_drained_in_order() {
     kubectl(&format!("drain {} --force --delete-emptydir-data --timeout 100s", SecondNode::NAME))
         .run();
 
-    assert_eq!(services.journal_without_starts(), ["worker quit", "database stopped"]);
+    assert_eq!(
+        services.journal_without_starts(),
+        ["worker quit", "worker drained", "database stopped"]
+    );
     jobs.wait_for_job("shimmed", "Failed");
     let cause = jobs.wait_for_abort("console");
     assert!(cause.contains("Eviction"), "{cause}");
@@ -93,20 +96,25 @@ fn a_lost_node_runs_no_work_twice_and_its_consoles_are_unknown() {
         );
     };
 
-    // Kubernetes keeps two pods for the five minutes that it waits by default, and gives two up.
+    // Kubernetes keeps these pods for the five minutes that it waits by default, but for one.
     let kept = job("kept", ns.pod_spec([noting("kept", AWAIT_GO)]).with(on_second_node()));
     ns.create(&kept.labelled("console", "true"));
     ns.create(&with_template(ns.journaling_console("given-up"), impatient()));
     let wrapped = container("vault-agent", SERVE);
     create("working", vec![noting("working", AWAIT_GO), wrapped], on_second_node());
     let stubborn = container_without_command("daprd", "trap '' TERM; sleep 3600");
-    let patient = json!({"terminationGracePeriodSeconds": 600});
-    create("worked", vec![noting("worked", "sleep 3"), stubborn], impatient().with(patient));
+    let grace = json!({"terminationGracePeriodSeconds": 15});
+    create(
+        "worked",
+        vec![noting("worked", "until [ -e /host/end ]; do sleep 0.3; done"), stubborn],
+        on_second_node().with(grace),
+    );
     let mut client = Background::start(ns.lastcall("console attach given-up"));
     let on_first = json!({"nodeSelector": {"kubernetes.io/hostname": "node"}});
-    for name in ["kept", "given-up", "working"] {
+    for name in ["kept", "given-up", "working", "worked"] {
         ns.ready_pod(&format!("job-name={name}"));
     }
+    ns.touch("end");
     until("the sidecar to be handed to the kubelet", || {
         ns.pod_of("worked").written("outcome")["method"] == "replace"
     });
@@ -131,6 +139,7 @@ fn a_lost_node_runs_no_work_twice_and_its_consoles_are_unknown() {
     node.mend();
 
     ns.wait_for_job("working", "Complete");
+    assert_eq!(ns.pods_of("worked").len(), 1);
     until("the console's result", || console_status(&ns, "kept") == "Exited");
     until("the node to stop the other", || {
         !node.containers(&ns.name).iter().any(|it| it.contains("given-up"))

@@ -15,10 +15,10 @@ add_user() {
 write_credentials() {
   local pki=$dir/pki
   kubeadm init phase certs all --cert-dir "$pki" --kubernetes-version "$version" \
-    --apiserver-advertise-address $node_ip >"$dir/log/kubeadm" 2>&1
+    --apiserver-advertise-address "$node_ip" >"$dir/log/kubeadm" 2>&1
   (
     umask 077
-    kubectl config set-cluster local --server https://$node_ip:6443 --certificate-authority "$pki/ca.crt"
+    kubectl config set-cluster local --server "https://$node_ip:6443" --certificate-authority "$pki/ca.crt"
     add_user admin system:masters
     add_user tester system:masters,testers
     kubectl config use-context admin

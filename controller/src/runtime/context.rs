@@ -14,6 +14,7 @@ use super::{health::Health, queue::Queue};
 use crate::{
     cache::{Cache, Cached, ObjectKey},
     client::Api,
+    clock,
     executor::Executor,
 };
 
@@ -65,11 +66,29 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn enqueue_all(&self, cached: &Cached) {
-        let index = &cached.index;
-        let objects = self
-            .kinds
-            .iter()
-            .flat_map(|&kind| index.uids(kind).map(move |uid| (kind, uid.clone())));
-        self.enqueue(cached, objects.chain([(Kind::Namespace, index.uid.clone())]));
+        self.enqueue(cached, self.keys(&cached.index));
+    }
+
+    /// For a namespace that is new to this leader. Most objects need nothing, and to queue them all
+    /// at once would take a quarter more memory than to know them.
+    pub(super) fn enqueue_unsettled(&self, cached: &Cached) {
+        let (index, now) = (&cached.index, clock::now());
+        let is_unsettled = |(kind, uid): &Key| {
+            let rules = self.rules.iter().filter(|rule| rule.kind == *kind);
+            let key = ObjectKey { uid: uid.clone(), kind: *kind, namespace: index.name.clone() };
+            self.executor.recorder.workloads.has_trouble(&key)
+                || rules.map(|rule| (rule.decide)(index, uid, now)).any(|decision| {
+                    let has_trouble = decision.finding.is_some_and(|it| it.trouble.is_some());
+                    has_trouble || decision.again_at.is_some() || !decision.effects.is_empty()
+                })
+        };
+        if cached.unsynced.is_empty() {
+            self.enqueue(cached, self.keys(index).filter(is_unsettled));
+        }
+    }
+
+    fn keys(&self, index: &Index) -> impl Iterator<Item = Key> {
+        let of_kind = |&kind: &Kind| index.uids(kind).map(move |uid| (kind, uid.clone()));
+        self.kinds.iter().flat_map(of_kind).chain([(Kind::Namespace, index.uid.clone())])
     }
 }

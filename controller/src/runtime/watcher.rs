@@ -126,7 +126,7 @@ impl Watcher<'_> {
                 context.cache.0.borrow_mut().get_mut(&*name).filter(|it| it.index.since == since)
             {
                 cached.unsynced.retain(|kind| *kind != self.kind);
-                context.enqueue_all(cached);
+                context.enqueue_unsettled(cached);
             }
         }
         Ok(version)

@@ -40,6 +40,10 @@ impl Workloads {
         }
     }
 
+    pub(crate) fn has_trouble(&self, key: &ObjectKey) -> bool {
+        self.troubles.borrow().contains_key(key)
+    }
+
     pub(super) fn count(&self, report: &Report, mode: Mode) {
         let labels = [
             ("workload_namespace", report.target.namespace.clone()),

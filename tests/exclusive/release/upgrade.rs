@@ -56,7 +56,7 @@ impl Unfinished {
             ns.wait_for_job(name, "Complete");
             assert_eq!(ns.runs(name), 1);
         }
-        assert!(ns.drain().ends_with(&["worker quit".into(), "database stopped".into()]));
+        assert!(ns.drain().ends_with(&["worker drained".into(), "database stopped".into()]));
     }
 }
 

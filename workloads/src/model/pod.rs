@@ -182,12 +182,19 @@ impl Facts for Pod {
         let is_our_deadline = matches!(handed, Some((_, Method::Deadline)));
         let disruption = disruption(meta, &status, is_our_deadline);
         let disrupted = disruption.as_ref().map(|(since, _)| *since);
-        let containers = |specs: &[model::Container], statuses| {
+        let read = |specs: &[model::Container], statuses| -> Vec<Container> {
             specs
                 .iter()
                 .map(|it| Container::new(it, statuses, head.created, disrupted, config))
                 .collect()
         };
+        let containers = read(&spec.containers, &status.container_statuses);
+        let mut init_containers = read(&spec.init_containers, &status.init_container_statuses);
+        // Most pods are at work. No rule then asks about lastcall's init container, a tenth of their memory.
+        if spec.restart_policy != Restart::Always && containers.iter().all(Container::is_running) {
+            init_containers
+                .retain(|it| it.restarts > 0 || ![undo::SHIM, undo::PULLER].contains(&it.name()));
+        }
         // The kubelet holds a reason back with the phase, but has by then removed the sandbox.
         let has_sandbox = status.conditions.holding("PodReadyToStartContainers").is_some();
         Ok(Self {
@@ -223,8 +230,8 @@ impl Facts for Pod {
             is_initialized: status.conditions.holding("Initialized").is_some(),
             hanging_hook: (status.conditions.holding(keys::HOOK_RUNNING))
                 .and_then(|it| Some(Box::new((excerpt(&it.message), it.last_transition_time?)))),
-            init_containers: containers(&spec.init_containers, &status.init_container_statuses),
-            containers: containers(&spec.containers, &status.container_statuses),
+            init_containers: init_containers.into(),
+            containers: containers.into(),
             head,
         })
     }
@@ -238,11 +245,12 @@ impl Facts for Pod {
             if earlier.placement == Placement::Gated { Some(now) } else { earlier.ungated };
         // As it removes a pod's containers, the kubelet forgets why they had failed.
         let now = self.init_containers.iter_mut().chain(&mut self.containers);
-        for (container, before) in
-            now.zip(earlier.all_containers()).filter(|_| self.disruption.is_some())
-        {
-            if before.fault.as_ref().is_some_and(|run| run.state != Fate::Interrupted) {
-                container.fault.clone_from(&before.fault);
+        for container in now.filter(|_| self.disruption.is_some()) {
+            let before = earlier.all_containers().find(|it| it.name() == container.name());
+            if let Some(run) = before.and_then(|it| it.fault.as_ref())
+                && run.state != Fate::Interrupted
+            {
+                container.fault = Some(run.clone());
             }
         }
     }
