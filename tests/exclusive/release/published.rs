@@ -26,8 +26,9 @@ impl Published {
         for key in ["ours", "other"] {
             this.run("cosign", &format!("generate-key-pair --output-key-prefix ~/{key}")).run();
         }
-        let publish = this.run("build/publish", "").arg(artifact("release"));
-        publish.env("COSIGN_KEY", this.file("ours.key")).run();
+        // A copy, because publishing leaves its signature in the release's folder.
+        Cmd::new("cp").arg("-r").arg(artifact("release")).arg(this.file("release")).run();
+        this.run("build/publish", "~/release").env("COSIGN_KEY", this.file("ours.key")).run();
         this
     }
 
