@@ -40,10 +40,12 @@ pub fn measure(report: &mut Report) {
     report.check("wrap / native sidecar", wrap / native, "×", AtMost(0.75));
     report.check("replace / native sidecar", replace / native, "×", AtMost(0.95));
     for (n, most) in [(2, 0.0), (3, 1.0)] {
-        let writes = log.writes_in(&namespaces[n]);
-        let count = writes.iter().filter(|it| it["objectRef"]["resource"] != "events").count();
+        let (dry_runs, writes): (Vec<_>, Vec<_>) = (log.writes_in(&namespaces[n]).into_iter())
+            .filter(|it| it["objectRef"]["resource"] != "events")
+            .partition(|it| it.text("/requestURI").contains("dryRun=All"));
         let name = format!("API writes for each Job, Events aside, {}", WAYS[n].name());
-        report.check(&name, count as f64 / turns as f64, "", AtMost(most));
+        report.check(&name, writes.len() as f64 / turns as f64, "", AtMost(most));
+        report.figure("dry runs, which store nothing", dry_runs.len() as f64 / turns as f64, "");
     }
     namespaces.iter().for_each(clear);
 

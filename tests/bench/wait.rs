@@ -22,7 +22,7 @@ use crate::{
 pub fn measure(report: &mut Report) {
     let (namespace, completions) = (Namespace::enabled("wait"), Completions::watch());
     let time = |turn: usize| {
-        let name = format!("job-{turn}");
+        let name = format!("awaited-{turn}");
         let main = container(
             "main",
             &format!("until [ -e /host/{name} ]; do sleep 0.3; done; exit {}", turn % 2),
