@@ -3,18 +3,24 @@
 use lastcall_documents::pointer::step;
 use lastcall_policy::model::Map;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::value::{RawValue, to_raw_value};
 
 /// A JSON Patch.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Patch(Vec<Operation>);
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
 enum Operation {
-    Add { path: String, value: Value },
+    Add { path: String, value: Box<RawValue> },
     Remove { path: String },
     Move { from: String, path: String },
+}
+
+impl PartialEq for Patch {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_json() == other.to_json()
+    }
 }
 
 impl Patch {
@@ -30,18 +36,8 @@ impl Patch {
 
     /// About how many bytes it adds to an object's JSON.
     pub(crate) fn growth(&self) -> usize {
-        fn size(value: &Value) -> usize {
-            match value {
-                Value::String(text) => text.len() + 3,
-                Value::Array(items) => items.iter().map(size).sum::<usize>() + 3,
-                Value::Object(it) => {
-                    it.iter().map(|(key, it)| key.len() + 3 + size(it)).sum::<usize>() + 3
-                }
-                _ => 21,
-            }
-        }
         let added = self.0.iter().map(|operation| match operation {
-            Operation::Add { path, value } => path.len() + size(value),
+            Operation::Add { path, value } => path.len() + value.get().len(),
             _ => 0,
         });
         added.sum()
@@ -49,7 +45,9 @@ impl Patch {
 
     /// Sets a field whose parent exists, whether or not the field does.
     pub(crate) fn set(&mut self, path: &str, value: impl Serialize) {
-        self.0.push(Operation::Add { path: path.to_owned(), value: json!(value) });
+        // This fails only for a map whose keys are not text, and there is none here.
+        let value = to_raw_value(&value).unwrap_or_default();
+        self.0.push(Operation::Add { path: path.to_owned(), value });
     }
 
     /// Removes something that exists.

@@ -2,8 +2,8 @@
 
 /// The value of a Kubernetes quantity such as `250m` or `1Gi`.
 pub fn quantity(text: &str) -> Option<f64> {
-    if let Ok(plain) = text.parse() {
-        return Some(plain);
+    if !text.ends_with(|c: char| c.is_ascii_alphabetic()) {
+        return text.parse().ok();
     }
     let (amount, suffix) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic())?);
     let (letter, base) = suffix.strip_suffix('i').map_or((suffix, 1000.0), |l| (l, 1024.0_f64));

@@ -39,11 +39,18 @@ impl Counted {
         Self { answer, subject, ending }
     }
 
-    /// Admits the object unchanged if there is no answer.
-    fn admitting(subject: Subject, namespace: &str, answered: Answered) -> Self {
-        match answered {
+    /// Admits the object unchanged if there is no answer, or no room for the patch.
+    fn admitting<O>(subject: Subject, review: &Review<'_, O>, answered: Answered) -> Self {
+        let fitting = answered.and_then(|(answer, mode)| {
+            let fits = answer.patch.is_empty()
+                || !review.is_larger_than(MAX_STORED.saturating_sub(answer.patch.growth()));
+            let too_large = || "the patch could make it larger than etcd stores".to_owned();
+            fits.then_some((answer, mode)).ok_or_else(too_large)
+        });
+        match fitting {
             Ok((answer, mode)) => Self::new(subject, answer, mode),
             Err(cause) => {
+                let namespace = &review.namespace;
                 tracing::warn!(kind = subject.name(), ?namespace, ?cause, "admitted unchanged");
                 Self { answer: Answer::in_doubt(cause), subject, ending: Ending::Error }
             }
@@ -59,13 +66,12 @@ impl Webhook {
             ("batch", "Job") => Subject::Job,
             _ => Subject::Other,
         };
-        let answered = self.answer(subject, review).await.and_then(|(answer, mode)| {
-            let fits = answer.patch.is_empty()
-                || !review.is_larger_than(MAX_STORED.saturating_sub(answer.patch.growth()));
-            let too_large = || "the patch could make it larger than etcd stores".to_owned();
-            fits.then_some((answer, mode)).ok_or_else(too_large)
-        });
-        Counted::admitting(subject, &review.namespace, answered)
+        Counted::admitting(subject, review, self.answer(subject, review).await)
+    }
+
+    /// The same for a new pod that has been read already.
+    pub(super) async fn mutate_pod(&self, review: &Review<'_, Pod>, pod: Pod) -> Counted {
+        Counted::admitting(Subject::Pod, review, self.pod(&review.namespace, pod).await)
     }
 
     async fn answer(&self, subject: Subject, review: &Review<'_>) -> Answered {

@@ -84,9 +84,17 @@ async fn answer(
     body: &[u8],
     registration: Registration,
 ) -> Result<(Counted, Vec<u8>), Malformed> {
-    let review = Review::parse(review::text(body)?)?;
+    let text = review::text(body)?;
+    if let Registration::Mutate = registration
+        && let Some((review, pod)) = Review::of_new_pod(text)
+    {
+        let counted = webhook.mutate_pod(&review, pod).await;
+        let reply = reply(&review.uid, &counted.answer);
+        return Ok((counted, reply));
+    }
+    let review = Review::parse(text)?;
     let counted = match registration {
-        Registration::Mutate => webhook.mutate(&review).await,
+        Registration::Mutate => Box::pin(webhook.mutate(&review)).await,
         Registration::Consoles => Box::pin(webhook.console(&review)).await,
         Registration::Access(mode) => Box::pin(webhook.access(&review, mode)).await,
         Registration::Attached => Box::pin(webhook.attached(&review)).await,
