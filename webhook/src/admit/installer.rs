@@ -1,12 +1,15 @@
 //! The init container that brings the shim or lastcall's image, and the volumes that go with it.
 
+use std::sync::LazyLock;
+
 use lastcall_policy::{
     Plan, keys,
-    model::PodSpec,
+    model::{PodSpec, PullPolicy, Resources},
     plan::ContainerPlan,
     undo::{MOUNTS, POD_VOLUME, PULLER, SHIM, is_own_init, is_wired},
 };
 use lastcall_shim::{DIR, UID_FILE, WORK_OVER_FILE};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
@@ -21,14 +24,72 @@ const TOKEN_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// The user of lastcall's image.
 const USER: i64 = 65532;
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Mount<'a> {
+    name: &'a str,
+    mount_path: &'a str,
+}
+
+/// What our init container does.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Task {
+    name: &'static str,
+    command: &'static [&'static str],
+    volume_mounts: &'static [Mount<'static>],
+}
+
+const INSTALL: Task = Task {
+    name: SHIM,
+    command: &["/lastcall-shim", "install", DIR],
+    volume_mounts: &[mount((SHIM, DIR)), mount((SHIM, TOKEN_DIR))],
+};
+const PULL: Task = Task {
+    name: PULLER,
+    command: &["/lastcall-shim", "--version"],
+    volume_mounts: &[mount((POD_VOLUME, TOKEN_DIR))],
+};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct InitContainer<'a> {
+    #[serde(flatten)]
+    task: Task,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    args: Vec<String>,
+    image: &'a str,
+    image_pull_policy: PullPolicy,
+    resources: Resources,
+    security_context: Security,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Security {
+    allow_privilege_escalation: bool,
+    capabilities: Capabilities,
+    read_only_root_filesystem: bool,
+    run_as_non_root: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run_as_user: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seccomp_profile: Option<Value>,
+}
+
+#[derive(Serialize)]
+struct Capabilities {
+    drop: [&'static str; 1],
+}
+
 /// The mounts that a container needs, each as a volume's name and a path.
 pub(super) fn mounts(plan: &ContainerPlan) -> Vec<(&'static str, &'static str)> {
     let needed = [plan.needs_shim(), plan.is_stopped_by_shim(), plan.may_be_replaced()];
     MOUNTS.into_iter().zip(needed).filter_map(|(mount, needed)| needed.then_some(mount)).collect()
 }
 
-pub(super) fn mount((name, path): (&str, &str)) -> Value {
-    json!({"name": name, "mountPath": path})
+pub(super) const fn mount<'a>((name, mount_path): (&'a str, &'a str)) -> Mount<'a> {
+    Mount { name, mount_path }
 }
 
 /// Gives the pod, which came as `spec`, the volumes that `plan` needs and no others of ours.
@@ -41,16 +102,19 @@ pub(super) fn volumes(patch: &mut Patch, spec: &PodSpec, plan: &Plan) {
     patch.keep_ours("/spec/volumes", &current, &wanted, volume);
 }
 
-fn volume(name: &str) -> Value {
-    let file = |path: &str, field: &str| json!({"path": path, "fieldRef": {"fieldPath": field}});
-    match name {
-        // The cluster autoscaler does not count a volume in memory as local storage.
-        SHIM => json!({"name": name, "emptyDir": {"medium": "Memory", "sizeLimit": "8Mi"}}),
-        _ => json!({"name": name, "downwardAPI": {"items": [
-            file(UID_FILE, "metadata.uid"),
-            file(WORK_OVER_FILE, &format!("metadata.annotations['{}']", keys::WORK_OVER)),
-        ]}}),
-    }
+fn volume(name: &str) -> &'static Value {
+    // The cluster autoscaler does not count a volume in memory as local storage.
+    static FOR_SHIM: LazyLock<Value> = LazyLock::new(
+        || json!({"name": SHIM, "emptyDir": {"medium": "Memory", "sizeLimit": "8Mi"}}),
+    );
+    static FOR_POD: LazyLock<Value> = LazyLock::new(|| {
+        let work_over = format!("metadata.annotations['{}']", keys::WORK_OVER);
+        json!({"name": POD_VOLUME, "downwardAPI": {"items": [
+            {"path": UID_FILE, "fieldRef": {"fieldPath": "metadata.uid"}},
+            {"path": WORK_OVER_FILE, "fieldRef": {"fieldPath": work_over}},
+        ]}})
+    });
+    if name == SHIM { &FOR_SHIM } else { &FOR_POD }
 }
 
 /// Adds, adjusts or removes our init container. Returns how many init containers there then are.
@@ -68,14 +132,14 @@ pub(super) fn init_container(
         current.iter().for_each(|&(index, _)| patch.remove(&path(index)));
         return count - current.iter().len();
     }
-    let (mut init, groups) = (task(plan), if plan.needs_shim() { wiring.groups() } else { vec![] });
+    let (task, groups) = if plan.needs_shim() { (INSTALL, wiring.groups()) } else { (PULL, vec![]) };
     let staying = spec.containers.iter().zip(&plan.containers).filter(|(_, it)| !it.is_native());
     let containers: Vec<_> = staying.map(|(container, _)| container).collect();
     let resources = resources::beside(&containers, bounds);
     if let Some((index, current)) = current {
         // Other webhooks may have adjusted its image or resources, and that must stand.
-        if init["name"] != current.name {
-            for (field, value) in init.as_object().into_iter().flatten() {
+        if task.name != current.name {
+            for (field, value) in json!(task).as_object().into_iter().flatten() {
                 patch.set(&format!("{}/{field}", path(index)), value);
             }
         }
@@ -87,13 +151,14 @@ pub(super) fn init_container(
         }
         return count;
     }
-    if !groups.is_empty() {
-        init["args"] = json!(groups);
-    }
-    init["image"] = json!(shim.image);
-    init["imagePullPolicy"] = json!(shim.pull_policy);
-    init["resources"] = json!(resources);
-    init["securityContext"] = security(spec);
+    let init = InitContainer {
+        task,
+        args: groups,
+        image: &shim.image,
+        image_pull_policy: shim.pull_policy,
+        resources,
+        security_context: security(spec),
+    };
     // First, so that its resources are never added to those of a native sidecar.
     patch.prepend("/spec/initContainers", count, init);
     let own = &spec.image_pull_secrets;
@@ -104,35 +169,17 @@ pub(super) fn init_container(
     count + 1
 }
 
-fn task(plan: &Plan) -> Value {
-    match plan.needs_shim() {
-        true => json!({
-            "name": SHIM,
-            "command": ["/lastcall-shim", "install", DIR],
-            "volumeMounts": [mount((SHIM, DIR)), mount((SHIM, TOKEN_DIR))],
-        }),
-        false => json!({
-            "name": PULLER,
-            "command": ["/lastcall-shim", "--version"],
-            "volumeMounts": [mount((POD_VOLUME, TOKEN_DIR))],
-        }),
+fn security(spec: &PodSpec) -> Security {
+    let pod = &spec.security_context;
+    let mut users = spec.containers.iter().filter_map(|it| it.security_context.run_as_user);
+    Security {
+        allow_privilege_escalation: false,
+        capabilities: Capabilities { drop: ["ALL"] },
+        read_only_root_filesystem: true,
+        run_as_non_root: true,
+        // It would inherit root. A container's own user is one that the cluster's policies allow.
+        run_as_user: (pod.run_as_user == Some(0))
+            .then(|| users.find(|&user| user != 0).unwrap_or(USER)),
+        seccomp_profile: pod.seccomp_profile.is_none().then(|| json!({"type": "RuntimeDefault"})),
     }
-}
-
-fn security(spec: &PodSpec) -> Value {
-    let mut security = json!({
-        "allowPrivilegeEscalation": false,
-        "capabilities": {"drop": ["ALL"]},
-        "readOnlyRootFilesystem": true,
-        "runAsNonRoot": true,
-    });
-    // It would inherit root. A container's own user is one that the cluster's policies allow.
-    if spec.security_context.run_as_user == Some(0) {
-        let mut users = spec.containers.iter().filter_map(|it| it.security_context.run_as_user);
-        security["runAsUser"] = users.find(|&user| user != 0).unwrap_or(USER).into();
-    }
-    if spec.security_context.seccomp_profile.is_none() {
-        security["seccompProfile"] = json!({"type": "RuntimeDefault"});
-    }
-    security
 }
