@@ -132,7 +132,8 @@ pub(super) fn init_container(
         current.iter().for_each(|&(index, _)| patch.remove(&path(index)));
         return count - current.iter().len();
     }
-    let (task, groups) = if plan.needs_shim() { (INSTALL, wiring.groups()) } else { (PULL, vec![]) };
+    let (task, groups) =
+        if plan.needs_shim() { (INSTALL, wiring.groups()) } else { (PULL, vec![]) };
     let staying = spec.containers.iter().zip(&plan.containers).filter(|(_, it)| !it.is_native());
     let containers: Vec<_> = staying.map(|(container, _)| container).collect();
     let resources = resources::beside(&containers, bounds);

@@ -185,6 +185,11 @@ impl Index {
         if let Some(store) = self.store_mut(kind) {
             store.apply(json, &config, now).inspect_err(|_| store.forget(address.uid))?;
         }
+        if let Some((kind, owner)) = self.pods.get(address.uid).and_then(|it| it.head.owner.clone())
+            && let Some(owner) = self.head(kind, &owner)
+        {
+            self.pods.share_owner(address.uid, (kind, owner.uid.clone()));
+        }
         affected.extend(self.lineage(kind, address.uid));
         let head = self.head(kind, address.uid);
         if earlier.as_ref().map(|it| (&it.settings, &it.owner))

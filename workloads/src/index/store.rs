@@ -5,7 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::Timestamp;
 use lastcall_policy::Config;
 
-use crate::model::{Facts, Head, Uid};
+use crate::{
+    kind::Kind,
+    model::{Facts, Head, Pod, Uid},
+};
 
 /// The objects of one kind in one namespace, by UID and by owner.
 #[derive(Clone, Debug)]
@@ -54,12 +57,28 @@ impl<T: Facts> Store<T> {
         self.objects.get(uid).or(self.deleted.get(uid)).map(Box::as_ref)
     }
 
+    fn insert(&mut self, object: Box<T>) {
+        let head = object.head();
+        self.owned.extend(head.owner.iter().map(|(_, owner)| (owner.clone(), head.uid.clone())));
+        self.objects.insert(head.uid.clone(), object);
+    }
+
     fn remove(&mut self, uid: &str) -> Option<Box<T>> {
         let (uid, object) = self.objects.remove_entry(uid)?;
         if let Some((_, owner)) = &object.head().owner {
             self.owned.remove(&(owner.clone(), uid));
         }
         Some(object)
+    }
+}
+
+impl Store<Pod> {
+    /// Replaces a pod's copy of its owner's UID with the owner's own, to save the memory.
+    pub(super) fn share_owner(&mut self, uid: &str, owner: (Kind, Uid)) {
+        if let Some(mut pod) = self.remove(uid) {
+            pod.head.owner = Some(owner);
+            self.insert(pod);
+        }
     }
 }
 
@@ -91,9 +110,7 @@ impl<T: Facts> AnyStore for Store<T> {
         if let Some(earlier) = self.remove(&object.head().uid) {
             object.succeed(&earlier, now);
         }
-        let head = object.head();
-        self.owned.extend(head.owner.iter().map(|(_, owner)| (owner.clone(), head.uid.clone())));
-        self.objects.insert(head.uid.clone(), object);
+        self.insert(object);
         Ok(())
     }
 

@@ -54,7 +54,7 @@ impl Ladder<'_> {
         {
             return Step::Phase(PhaseCause::SidecarFailed);
         }
-        if matches!(pod.handed_over, Some((_, Method::Deadline))) {
+        if matches!(pod.handed_over.as_deref(), Some((_, Method::Deadline))) {
             return Step::Phase(PhaseCause::NoEffect);
         }
         // After a failure people want the sidecar's log, which a replacement would take with it.

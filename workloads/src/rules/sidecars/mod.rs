@@ -136,7 +136,7 @@ fn judge(pod: &Pod, settings: &Settings, namespace: &Index) -> Verdict {
         return Verdict::LeftAlone(reason);
     }
     let ladder = Ladder { pod, settings, namespace };
-    let attempts = pod.told_to_end.map_or(0, |(_, attempts)| attempts);
+    let attempts = pod.told_to_end.as_deref().map_or(0, |&(_, attempts)| attempts);
     let is_repeating = (1..MOST_ATTEMPTS).contains(&attempts);
     // The kubelet goes by every container's exit code. For a sidecar's, the Job would run finished
     // work again, unless that is put right before it counts the pod.
@@ -192,7 +192,7 @@ fn judge(pod: &Pod, settings: &Settings, namespace: &Index) -> Verdict {
         sidecars: names(holders.into_iter()),
         since,
         failure: failure.map(|(name, exit)| (name.to_owned(), exit)),
-        due: pod.told_to_end.map_or(patient_until, repeat),
+        due: pod.told_to_end.as_deref().copied().map_or(patient_until, repeat),
         attempts,
         lost_job: None,
     })
@@ -204,7 +204,7 @@ fn patience(sidecar: &Container, since: Timestamp, pod: &Pod, settings: &Setting
     if has_ended || matches!(sidecar.state, State::Blocked(_)) {
         return since;
     }
-    if let Some((at, method)) = pod.handed_over
+    if let Some(&(at, method)) = pod.handed_over.as_deref()
         && (method == Method::Deadline || pod.has_replaced(sidecar))
     {
         return after(at, pod.grace.saturating_add(HANDING_OVER));
