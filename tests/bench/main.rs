@@ -3,6 +3,7 @@
 
 mod admission;
 mod controller;
+mod explain;
 mod jobs;
 mod life;
 mod order;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
         let measure: fn(&mut Report) = match part.as_str() {
             "shim" => shim::measure,
             "webhook" => webhook::measure,
+            "explain" => explain::measure,
             "jobs" => jobs::measure,
             "life" => life::measure,
             "scale" => scale::measure,

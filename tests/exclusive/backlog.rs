@@ -52,6 +52,29 @@ fn a_first_install_releases_stuck_jobs_at_the_set_pace_and_removes_finished_ones
     assert!(pace < 1.25 * f64::from(PER_MINUTE), "{releases:?}");
 }
 
+#[test]
+fn one_namespaces_backlog_does_not_hold_up_anothers() {
+    let _install = Install::take();
+    let [crowded, quiet] = ["crowded", "quiet"].map(Namespace::plain);
+    let impatient = |name: &str, time| unschedulable_job(name).annotated("schedule-timeout", time);
+    let names = Vec::from_iter((0..60).map(|number| format!("job-{number}")));
+    names.iter().for_each(|name| drop(crowded.create(&impatient(name, "1s"))));
+    let failed = || names.iter().filter(|name| crowded.is_failing(name)).count();
+    let enable = json!({}).labelled("enabled", "true");
+    until("every Job to have a pod", || crowded.list("pod", "").len() == names.len());
+    // It is the youngest, so that "oldest first" alone would put it last.
+    quiet.create(&impatient("lone", "2s"));
+    let youngest = quiet.pod_of("lone").time("/metadata/creationTimestamp");
+    until("all to be overdue", || Timestamp::now().duration_since(youngest).as_secs() >= 3);
+
+    crowded.change(&enable);
+    until("the backlog to be begun", || failed() > 0);
+    quiet.change(&enable);
+    until("the lone Job to fail", || quiet.is_failing("lone"));
+
+    assert!(failed() < 45, "it waited for {} of the others", failed());
+}
+
 /// When lastcall first changed each Job or pod, in order.
 fn first_writes(audit: &AuditLog, ns: &Namespace) -> Vec<Timestamp> {
     let mut seen = std::collections::HashSet::new();

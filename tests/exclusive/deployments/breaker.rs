@@ -4,7 +4,7 @@ use lastcall_tests::{
     Install, Manifest, Namespace, Object,
     failing::impatient,
     install::{leader, metric},
-    kubectl,
+    json, kubectl,
     manifest::pod_spec,
     stuck::unstartable,
     until,
@@ -46,4 +46,22 @@ fn an_outage_leads_to_five_deletions_until_a_person_resets_the_breaker() {
     kubectl(RESET).run();
     until("the breaker to open again", || ns.events("BreakerOpen").len() == 2);
     assert_eq!(left(), 10);
+}
+
+#[test]
+fn a_namespace_that_reaches_its_own_limit_is_stopped_alone() {
+    let install = Install::take();
+    install.upgrade(json!({"deployments": {"breaker": {"perNamespace": 2}}}));
+    let [noisy, quiet] = ["noisy", "quiet"].map(Namespace::enabled);
+    let failing =
+        |name| impatient(name, pod_spec([unstartable("app")])).labelled("cleanup", "delete");
+
+    for name in ["a", "b", "c", "d", "e", "f"] {
+        noisy.create(&failing(name));
+    }
+    until("four to be held back", || noisy.events("DeploymentFailed").len() == 4);
+    quiet.create(&failing("web"));
+
+    quiet.wait_gone("deployment", "web");
+    assert_eq!(noisy.list("deployment", "").len(), 4);
 }
