@@ -40,12 +40,12 @@ pub fn measure(report: &mut Report) {
     report.check("wrap / native sidecar", wrap / native, "×", AtMost(0.75));
     report.check("replace / native sidecar", replace / native, "×", AtMost(0.95));
     for (n, most) in [(2, 0.0), (3, 1.0)] {
-        let (dry_runs, writes): (Vec<_>, Vec<_>) = (log.writes_in(&namespaces[n]).into_iter())
-            .filter(|it| it["objectRef"]["resource"] != "events")
-            .partition(|it| it.text("/requestURI").contains("dryRun=All"));
+        let mut writes = log.writes_in(&namespaces[n]);
+        writes.retain(|it| it["objectRef"]["resource"] != "events");
+        let dry_runs = writes.iter().filter(|it| it.text("/requestURI").contains("dryRun=All"));
         let name = format!("API writes for each Job, Events aside, {}", WAYS[n].name());
         report.check(&name, writes.len() as f64 / turns as f64, "", AtMost(most));
-        report.figure("dry runs, which store nothing", dry_runs.len() as f64 / turns as f64, "");
+        report.figure("dry runs among them", dry_runs.count() as f64 / turns as f64, "");
     }
     namespaces.iter().for_each(clear);
 

@@ -36,7 +36,7 @@ pub(crate) fn text(body: &[u8]) -> Result<&str, Malformed> {
     Ok(str::from_utf8(body)?)
 }
 
-/// One request for admission. The objects stay unparsed until their kind is known.
+/// One request for admission. Unless `O` names a type, the objects stay unparsed until their kind is known.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Review<'a, O = &'a RawValue> {
