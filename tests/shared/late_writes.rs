@@ -3,6 +3,7 @@
 use lastcall_tests::{
     AWAIT_GO, Manifest, Namespace, Object, Value, json,
     manifest::{SERVE, container, container_without_command, job},
+    until,
 };
 
 #[test]
@@ -18,11 +19,13 @@ fn finished_work_does_not_run_again_when_its_pods_phase_is_overwritten() {
     ns.wait_until_nothing_runs();
     let attempt = |pod: &Value| pod.written("outcome")["attempt"].as_u64();
 
-    let failed = json!({"status": {"phase": "Failed"}});
-    let overwritten = ns.patch("pod", &format!("{}/status", pod.name()), &failed);
-
-    ns.wait_for("pod", pod.name(), "to be put right by lastcall", |pod| {
-        pod.phase() == "Succeeded" && attempt(pod) > attempt(&overwritten)
+    // The kubelet may yet write its own copy of the phase first, which leaves lastcall nothing to do.
+    until("lastcall to be the one that puts the phase right", || {
+        let failed = json!({"status": {"phase": "Failed"}});
+        let overwritten = ns.patch("pod", &format!("{}/status", pod.name()), &failed);
+        let restored =
+            ns.wait_for("pod", pod.name(), "to succeed again", |pod| pod.phase() == "Succeeded");
+        attempt(&restored) > attempt(&overwritten)
     });
     ban.lift();
     ns.wait_for_job("work", "Complete");
