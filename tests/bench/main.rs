@@ -2,6 +2,7 @@
 #![allow(clippy::expect_used, clippy::panic, reason = "a panic is how a benchmark fails")]
 
 mod admission;
+mod awake;
 mod controller;
 mod explain;
 mod jobs;
@@ -29,7 +30,7 @@ fn main() -> ExitCode {
     for part in env::args().skip(1) {
         let measure: fn(&mut Report) = match part.as_str() {
             "shim" => shim::measure,
-            "webhook" => webhook::measure,
+            "webhook" => |report| awake::during(|| webhook::measure(report)),
             "explain" => explain::measure,
             "jobs" => jobs::measure,
             "life" => life::measure,
