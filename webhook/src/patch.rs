@@ -31,7 +31,8 @@ impl Patch {
 
     /// The patch as a JSON array.
     pub fn to_json(&self) -> Vec<u8> {
-        serde_json::to_vec(&self.0).unwrap_or_default()
+        let mut json = Vec::with_capacity(2 * self.growth());
+        serde_json::to_writer(&mut json, &self.0).map(|()| json).unwrap_or_default()
     }
 
     /// About how many bytes it adds to an object's JSON.
@@ -44,10 +45,10 @@ impl Patch {
     }
 
     /// Sets a field whose parent exists, whether or not the field does.
-    pub(crate) fn set(&mut self, path: &str, value: impl Serialize) {
+    pub(crate) fn set(&mut self, path: impl Into<String>, value: impl Serialize) {
         // This fails only for a map whose keys are not text, and there is none here.
         let value = to_raw_value(&value).unwrap_or_default();
-        self.0.push(Operation::Add { path: path.to_owned(), value });
+        self.0.push(Operation::Add { path: path.into(), value });
     }
 
     /// Removes something that exists.
@@ -64,7 +65,7 @@ impl Patch {
     pub(crate) fn append(&mut self, path: &str, length: usize, item: impl Serialize) {
         match length {
             0 => self.set(path, [item]),
-            _ => self.set(&format!("{path}/-"), item),
+            _ => self.set([path, "/-"].concat(), item),
         }
     }
 
@@ -72,7 +73,7 @@ impl Patch {
     pub(crate) fn prepend(&mut self, path: &str, length: usize, item: impl Serialize) {
         match length {
             0 => self.set(path, [item]),
-            _ => self.set(&format!("{path}/0"), item),
+            _ => self.set([path, "/0"].concat(), item),
         }
     }
 
@@ -106,7 +107,7 @@ impl Patch {
         }
         for (key, value) in entries {
             if current.get(*key).is_none_or(|current| current != value) {
-                self.set(&format!("{path}{}", step(key)), value);
+                self.set([path, &step(key)].concat(), value);
             }
         }
     }

@@ -39,7 +39,7 @@ pub(super) fn extend(patch: &mut Patch, received: &PodSpec, pod: &Pod, plan: &Pl
     match record.map(|it| it.to_json()) {
         Some(json) if pod.metadata.annotation(keys::DELAYED) == Some(&json) => {}
         // The plan's annotation has made sure that the map exists.
-        Some(json) => patch.set(&format!("{ANNOTATIONS}{}", step(keys::DELAYED)), json),
+        Some(json) => patch.set(format!("{ANNOTATIONS}{}", step(keys::DELAYED)), json),
         None => patch.remove_entry(ANNOTATIONS, &pod.metadata.annotations, keys::DELAYED),
     }
 }

@@ -141,14 +141,14 @@ pub(super) fn init_container(
         // Other webhooks may have adjusted its image or resources, and that must stand.
         if task.name != current.name {
             for (field, value) in json!(task).as_object().into_iter().flatten() {
-                patch.set(&format!("{}/{field}", path(index)), value);
+                patch.set(format!("{}/{field}", path(index)), value);
             }
         }
         if groups != current.args && current.args.iter().all(|word| word.starts_with('@')) {
-            patch.set(&format!("{}/args", path(index)), groups);
+            patch.set(format!("{}/args", path(index)), groups);
         }
         if !resources::still_fit(&current.resources, &resources, &containers) {
-            patch.set(&format!("{}/resources", path(index)), resources);
+            patch.set(format!("{}/resources", path(index)), resources);
         }
         return count;
     }

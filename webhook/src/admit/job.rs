@@ -46,7 +46,7 @@ fn planned(mut job: Job, inherited: &Settings, config: &Config) -> Answer {
         ("ttlSecondsAfterFinished", job.spec.ttl_seconds_after_finished, ttl),
     ] {
         if let (None, Some(seconds)) = (own, default.map(duration::seconds)) {
-            answer.patch.set(&format!("/spec/{field}"), seconds);
+            answer.patch.set(format!("/spec/{field}"), seconds);
             answer.effects.push(format!("set {field} to {seconds}"));
         }
     }

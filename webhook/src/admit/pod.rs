@@ -106,9 +106,9 @@ fn move_natives(patch: &mut Patch, plan: &Plan, inits: usize) {
             patch.set("/spec/initContainers", json!([]));
         }
         let from = format!("/spec/containers/{}", index - moved);
-        patch.set(&format!("{from}/restartPolicy"), "Always");
+        patch.set(format!("{from}/restartPolicy"), "Always");
         if let Some(probe) = native.readiness.as_ref().and_then(Readiness::startup_probe) {
-            patch.set(&format!("{from}/startupProbe"), probe);
+            patch.set(format!("{from}/startupProbe"), probe);
         }
         patch.relocate(&from, "/spec/initContainers/-");
     }
@@ -131,13 +131,13 @@ impl Change<'_> {
         );
         command.extend_from_slice(&self.original.command);
         if command != self.received.command {
-            patch.set(&format!("{}/command", self.path), command);
+            patch.set(format!("{}/command", self.path), command);
         }
         if self.original.args != self.received.args {
-            patch.set(&format!("{}/args", self.path), &self.original.args);
+            patch.set(format!("{}/args", self.path), &self.original.args);
         }
         if self.original.image != self.received.image {
-            patch.set(&format!("{}/image", self.path), &self.original.image);
+            patch.set(format!("{}/image", self.path), &self.original.image);
         }
     }
 
@@ -156,7 +156,7 @@ impl Change<'_> {
                 patch.set(&path, json!({}));
             }
             match wanted {
-                Some(hook) => patch.set(&format!("{path}/{name}"), hook),
+                Some(hook) => patch.set(format!("{path}/{name}"), hook),
                 None => patch.remove(&format!("{path}/{name}")),
             }
         }

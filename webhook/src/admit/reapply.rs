@@ -36,11 +36,11 @@ pub fn reapplied(old: &Pod, new: &Pod) -> Answer {
             continue;
         };
         if new.command != live.command && new.command == original.command {
-            answer.patch.set(&format!("{path}/command"), &live.command);
+            answer.patch.set(format!("{path}/command"), &live.command);
         }
         for ((probe, raised), own) in live.probe_graces().zip(original.probe_graces()) {
             if raised != own.1 && new.probe_graces().any(|applied| applied == own) {
-                answer.patch.set(&format!("{path}/{probe}/terminationGracePeriodSeconds"), raised);
+                answer.patch.set(format!("{path}/{probe}/terminationGracePeriodSeconds"), raised);
             }
         }
         let applied = applied_hooks(new, live);
@@ -53,7 +53,7 @@ pub fn reapplied(old: &Pod, new: &Pod) -> Answer {
                 && read(&applied).runnable().is_some()
                 && read(&applied) == read(original)
             {
-                answer.patch.set(&format!("{path}/lifecycle/{name}"), live);
+                answer.patch.set(format!("{path}/lifecycle/{name}"), live);
             }
         }
     }

@@ -68,7 +68,9 @@ pub(super) fn beside(containers: &[&Container], bounds: Option<&Bounds>) -> Reso
     let mut own = Resources::default();
     let first = containers.first().map(|first| &first.resources);
     for name in first.iter().flat_map(|first| first.requests.keys().chain(first.limits.keys())) {
-        if let [Some(requests), limits] = amounts(containers, name) {
+        if !own.requests.contains_key(name)
+            && let [Some(requests), limits] = amounts(containers, name)
+        {
             let (request, limit) = choose(name, &requests, limits.as_deref(), bounds);
             own.requests.insert(name.clone(), request);
             own.limits.extend(limit.map(|limit| (name.clone(), limit)));

@@ -18,6 +18,7 @@ use hyper_util::{
 use lastcall_certs::Serving;
 use rustls::ServerConfig;
 use tokio::{
+    io::BufReader,
     net::{TcpListener, TcpStream},
     sync::watch,
     time::timeout,
@@ -30,6 +31,8 @@ const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(10);
 /// Longer than the API server's own 90 s, so that it never sends a review into our close.
 const IDLE_PATIENCE: Duration = Duration::from_secs(120);
 const LAST_REVIEWS_PATIENCE: Duration = Duration::from_secs(5);
+/// A whole TLS record. By itself rustls reads 4 KiB at a time, each with a system call.
+const RECORD_BYTES: usize = 16 << 10;
 
 /// Where the server is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,6 +99,7 @@ async fn connection(
     mut stage: watch::Receiver<Stage>,
 ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     stream.set_nodelay(true)?;
+    let stream = BufReader::with_capacity(RECORD_BYTES, stream);
     let stream = timeout(HANDSHAKE_PATIENCE, acceptor.accept(stream)).await??;
     let (router, current) = (TowerToHyperService::new(router), stage.clone());
     let service = service_fn(move |request| {
