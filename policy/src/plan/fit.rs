@@ -1,7 +1,5 @@
 //! Where each method fits. Each check gives the reason why it does not, or nothing.
 
-use std::path::Path;
-
 use lastcall_shim::DIR;
 
 use crate::{
@@ -28,9 +26,13 @@ pub(super) fn pod(spec: &PodSpec) -> Option<String> {
         .or_else(|| folder().map(|folder| format!("the pod already mounts {folder}")))
 }
 
+/// Whether something is mounted at or below `folder`, which is in the root folder.
 fn mounts(container: &Container, folder: &str) -> bool {
-    let mut paths = container.volume_mounts.iter().map(|mount| &mount.mount_path);
-    paths.any(|path| Path::new("/").join(path).starts_with(folder))
+    container.volume_mounts.iter().any(|mount| top(&mount.mount_path) == top(folder))
+}
+
+fn top(path: &str) -> Option<&str> {
+    path.split('/').find(|part| !matches!(*part, "" | "."))
 }
 
 /// The container's arguments, including those inside a shell script.

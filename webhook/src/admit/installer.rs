@@ -10,7 +10,10 @@ use lastcall_policy::{
 };
 use lastcall_shim::{DIR, UID_FILE, WORK_OVER_FILE};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{
+    Value, json,
+    value::{RawValue, to_raw_value},
+};
 
 use super::{
     resources::{self, Bounds},
@@ -102,19 +105,19 @@ pub(super) fn volumes(patch: &mut Patch, spec: &PodSpec, plan: &Plan) {
     patch.keep_ours("/spec/volumes", &current, &wanted, volume);
 }
 
-fn volume(name: &str) -> &'static Value {
-    // The cluster autoscaler does not count a volume in memory as local storage.
-    static FOR_SHIM: LazyLock<Value> = LazyLock::new(
-        || json!({"name": SHIM, "emptyDir": {"medium": "Memory", "sizeLimit": "8Mi"}}),
-    );
-    static FOR_POD: LazyLock<Value> = LazyLock::new(|| {
+fn volume(name: &str) -> &'static RawValue {
+    static VOLUMES: LazyLock<[Box<RawValue>; 2]> = LazyLock::new(|| {
+        // The cluster autoscaler does not count a volume in memory as local storage.
+        let for_shim = json!({"name": SHIM, "emptyDir": {"medium": "Memory", "sizeLimit": "8Mi"}});
         let work_over = format!("metadata.annotations['{}']", keys::WORK_OVER);
-        json!({"name": POD_VOLUME, "downwardAPI": {"items": [
+        let for_pod = json!({"name": POD_VOLUME, "downwardAPI": {"items": [
             {"path": UID_FILE, "fieldRef": {"fieldPath": "metadata.uid"}},
             {"path": WORK_OVER_FILE, "fieldRef": {"fieldPath": work_over}},
-        ]}})
+        ]}});
+        [for_shim, for_pod].map(|volume| to_raw_value(&volume).unwrap_or_default())
     });
-    if name == SHIM { &FOR_SHIM } else { &FOR_POD }
+    let [for_shim, for_pod] = &*VOLUMES;
+    if name == SHIM { for_shim } else { for_pod }
 }
 
 /// Adds, adjusts or removes our init container. Returns how many init containers there then are.
