@@ -113,6 +113,17 @@ fn a_pod_that_asks_for_windows_gets_no_linux_image() {
 }
 
 #[test]
+fn a_pod_that_mounts_the_shims_folder_gets_no_shim_however_it_spells_it() {
+    let taken = ["/.lastcall", "/.lastcall/", ".lastcall", "//.lastcall/pod", "/./.lastcall"];
+    let free = ["/", "/.lastcalls", "/data/.lastcall"];
+    for path in taken.into_iter().chain(free) {
+        let main = json!({"volumeMounts": [{"name": "data", "mountPath": path}]});
+        let plan = plan(&main, &json!({"command": ["run"]}), &json!({}), "auto", None);
+        assert_eq!(plan.needs_shim(), free.contains(&path), "{path}");
+    }
+}
+
+#[test]
 fn native_moves_all_but_injected_sidecars_and_names_the_injectors_switch() {
     let none = json!({});
     let moved = plan(&none, &none, &none, "native", None);
