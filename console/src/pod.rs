@@ -107,7 +107,7 @@ pub fn literal(text: &str) -> String {
     escaped
 }
 
-/// What [`literal`] has escaped.
+/// What `literal` has escaped.
 pub fn unescaped(text: &str) -> String {
     text.replace("$$", "$")
 }

@@ -31,3 +31,28 @@ pub mod duties {
     }
     rules!(console: console, deployment: rollout, sidecars: sidecars, start: start, ttl: ttl);
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+    use lastcall_policy::Config;
+    use serde_json::{Value, json};
+
+    use super::facts::{Deployment, Facts, Pod};
+
+    fn read<T: Facts>(spec: Value) -> T {
+        let object = json!({"metadata": {"name": "web"}, "spec": spec});
+        T::read(&object.to_string(), &Config::default()).unwrap()
+    }
+
+    #[test]
+    fn released_fields_keep_their_names_and_types() {
+        let mut pod: Pod = read(json!({}));
+        pod.succeed(&read(json!({"schedulingGates": [{"name": "quota"}]})), Timestamp::MAX);
+        assert_eq!(pod.ungated, Some(Timestamp::MAX));
+        assert_eq!(pod.told_to_end, None::<(Timestamp, u32)>);
+
+        let web: Deployment = read(json!({"replicas": 3, "paused": true}));
+        assert_eq!((&*web.head.name, web.replicas, web.is_paused), ("web", 3, true));
+    }
+}

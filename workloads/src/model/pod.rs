@@ -66,7 +66,7 @@ pub struct Pod {
     /// Whether it has a node.
     pub placement: Placement,
     /// When its last scheduling gate was seen to go. The pod itself does not say.
-    pub ungated: Option<Box<Timestamp>>,
+    pub ungated: Option<Timestamp>,
     /// Whether it is Ready.
     pub is_ready: bool,
     /// Whether its node has stopped reporting, so that its containers may be in any state.
@@ -76,7 +76,7 @@ pub struct Pod {
     /// When and why it was deleted, evicted or preempted.
     pub disruption: Option<Box<(Timestamp, Box<str>)>>,
     /// When it was last told to end, and how many times so far.
-    pub told_to_end: Option<Box<(Timestamp, u32)>>,
+    pub told_to_end: Option<(Timestamp, u32)>,
     /// Why that was by its phase.
     pub phase_cause: Option<PhaseCause>,
     /// When the kubelet was last given the task of stopping its sidecars, and by which method.
@@ -221,7 +221,7 @@ impl Facts for Pod {
             readiness_changed: readiness.unwrap_or(head.created),
             is_undisturbed: disruption.is_none() && (has_sandbox || phase != Phase::Active),
             disruption: disruption.map(Box::new),
-            told_to_end: told.as_ref().map(|it| Box::new((it.at, it.attempt.unwrap_or(1)))),
+            told_to_end: told.as_ref().map(|it| (it.at, it.attempt.unwrap_or(1))),
             phase_cause: told.and_then(|outcome| outcome.cause),
             handed_over: handed.map(Box::new),
             work_over: WorkOver::of(meta).filter(|it| it.uid == meta.uid).map(Box::new),
@@ -242,7 +242,7 @@ impl Facts for Pod {
 
     fn succeed(&mut self, earlier: &Self, now: Timestamp) {
         let was_gated = earlier.placement == Placement::Gated;
-        self.ungated = if was_gated { Some(Box::new(now)) } else { earlier.ungated.clone() };
+        self.ungated = if was_gated { Some(now) } else { earlier.ungated };
         // As it removes a pod's containers, the kubelet forgets why they had failed.
         let now = self.init_containers.iter_mut().chain(&mut self.containers);
         for container in now.filter(|_| self.disruption.is_some()) {

@@ -136,7 +136,7 @@ fn judge(pod: &Pod, settings: &Settings, namespace: &Index) -> Verdict {
         return Verdict::LeftAlone(reason);
     }
     let ladder = Ladder { pod, settings, namespace };
-    let attempts = pod.told_to_end.as_deref().map_or(0, |&(_, attempts)| attempts);
+    let attempts = pod.told_to_end.map_or(0, |(_, attempts)| attempts);
     let is_repeating = (1..MOST_ATTEMPTS).contains(&attempts);
     // The kubelet goes by every container's exit code. For a sidecar's, the Job would run finished
     // work again, unless that is put right before it counts the pod.
@@ -192,7 +192,7 @@ fn judge(pod: &Pod, settings: &Settings, namespace: &Index) -> Verdict {
         sidecars: names(holders.into_iter()),
         since,
         failure: failure.map(|(name, exit)| (name.to_owned(), exit)),
-        due: pod.told_to_end.as_deref().copied().map_or(patient_until, repeat),
+        due: pod.told_to_end.map_or(patient_until, repeat),
         attempts,
         lost_job: None,
     })

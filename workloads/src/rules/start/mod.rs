@@ -165,8 +165,7 @@ fn blocked_pod(
         Placement::Gated => Err("a scheduling gate holds its pod"),
         Placement::Unscheduled(cause) => {
             // A gate could have been lifted just before the controller began to watch.
-            let ungated =
-                pod.ungated.as_deref().copied().or(job.has_gates.then_some(namespace.since));
+            let ungated = pod.ungated.or(job.has_gates.then_some(namespace.since));
             let since = job.started.max(pod.head.created).max(ungated.unwrap_or_default());
             let cause = format!("pod {name} cannot be scheduled: {cause}");
             Ok(Blocked::new(Action::ScheduleTimeout, Some(cause), since, settings))
