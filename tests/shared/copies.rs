@@ -66,5 +66,6 @@ fn a_bare_pod_whose_sidecar_was_replaced_can_be_applied_again() {
     apply();
     let ended = ns.wait_for("pod", "bare", "to succeed", |pod| pod.phase() == "Succeeded");
     assert_eq!(ended.written("outcome")["method"], "replace");
+    ns.wait_for_hand_back("pod", "bare");
     apply();
 }

@@ -141,6 +141,15 @@ impl Namespace {
         eventually(&format!("{kind}/{name} {what}"), || self.get(kind, name).filter(&check))
     }
 
+    /// Waits for the write, after the one that changed an object's spec, that gives those fields up.
+    #[track_caller]
+    pub fn wait_for_hand_back(&self, kind: &str, name: &str) {
+        self.wait_for(kind, name, "to be handed back", |object| {
+            let mut managers = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+            !managers.any(|it| it["manager"] == "lastcall" && it["fieldsV1"]["f:spec"].is_object())
+        });
+    }
+
     /// Waits until an object is gone.
     #[track_caller]
     pub fn wait_gone(&self, kind: &str, name: &str) {

@@ -41,10 +41,7 @@ impl Fresh {
             Kind::Pod => {
                 let by_name =
                     ListParams::default().fields(&format!("metadata.name={}", target.name));
-                let mut whole = None;
-                let keep = |json: &str| whole.insert(serde_json::from_str::<Value>(json)).is_ok();
-                fresh.list(api, Kind::Pod, by_name, keep).await?;
-                fresh.object = whole.transpose()?.unwrap_or_default();
+                fresh.list(api, Kind::Pod, by_name, |_| true).await?;
                 if let Some((kind, uid)) = owner {
                     fresh
                         .list(api, kind, ListParams::default(), |json| {

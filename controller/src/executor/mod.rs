@@ -337,6 +337,10 @@ impl Executor {
             metrics.reaction.observe(reaction.as_secs_f64());
             self.recorder.report(report, Mode::Enforce).await;
         }
+        if write.change.takes_fields() {
+            // The repair may be on its way. If this fails, the rule for handing back tries again.
+            self.writer.hand_back(&write.target).await.ok();
+        }
         Ok(())
     }
 }

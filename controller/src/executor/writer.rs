@@ -1,19 +1,25 @@
 //! Turns a change into requests. Each names the UID and the version that it was decided on.
 
+use std::time::Duration;
+
+use backon::{ConstantBuilder, Retryable};
 use kube::{
     Client,
     api::{DeleteParams, ListParams, Patch, PatchParams, Preconditions},
 };
-use lastcall_policy::{keys, model::Meta, outcome::Outcome};
+use lastcall_policy::{keys, outcome::Outcome};
 use lastcall_workloads::{
     Kind, Target,
     decision::{Change, Write},
-    index::metadata,
 };
 use serde_json::{Value, json};
 
 use super::{fresh::Fresh, ownership, rollback, saves};
 use crate::client::{Api, Class, Error, meta_of, post_params, send};
+
+/// While a workload's pods stop, Kubernetes rewrites its status again and again.
+const AT_ONCE: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_millis(10)).with_max_times(5);
 
 /// Where a patch goes.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,12 +77,7 @@ impl Writer {
             Change::SetDeadline => patch["spec"]["activeDeadlineSeconds"] = 1.into(),
             Change::ScaleToZero => patch["spec"]["replicas"] = 0.into(),
             Change::ScaleUp(replicas) => patch["spec"]["replicas"] = json!(replicas),
-            Change::HandBack => {
-                let entries = fresh
-                    .map(|it| ownership::handed_back(&it.object, target.kind))
-                    .ok_or_else(unread)?;
-                return self.overwrite(target, &[("/metadata/managedFields", entries)]).await;
-            }
+            Change::HandBack => return self.hand_back(target).await,
             Change::NoteHook(name, since) => {
                 let condition = json!({"type": keys::HOOK_RUNNING, "status": "True", "message": name, "lastTransitionTime": since});
                 (patch["status"]["conditions"], via) = (json!([condition]), Via::Status);
@@ -166,15 +167,35 @@ impl Writer {
         deleted
     }
 
-    /// Lists by name, since the controller may not `get` every kind.
+    /// Gives up the fields that lastcall has written. That takes a request of its own, since the API
+    /// server credits a changed field to whoever changes it.
+    pub(super) async fn hand_back(&self, target: &Target) -> Result<(), Error> {
+        let attempt = async || {
+            let Some(now) = self.look(target).await? else { return Ok(()) };
+            let meta = meta_of(&now)?;
+            if !meta.is_partly_ours() {
+                return Ok(());
+            }
+            let fields = [("/metadata/managedFields", ownership::handed_back(&now, target.kind))];
+            self.overwrite(&Target::new(target.kind, &meta), &fields).await
+        };
+        attempt.retry(AT_ONCE).when(|error| error.class == Class::Conflict).await
+    }
+
+    /// The object as it is now. Lists by name, since the controller may not `get` every kind.
+    async fn look(&self, target: &Target) -> Result<Option<Value>, Error> {
+        let (by_name, mut now) =
+            (ListParams::default().fields(&format!("metadata.name={}", target.name)), None);
+        let each = |json: &str| now = Some(serde_json::from_str::<Value>(json));
+        self.api.list(target.kind, Some(&target.namespace), by_name, each).await?;
+        Ok(now.transpose()?.filter(|it| it["metadata"]["uid"] == target.uid))
+    }
+
     async fn has_taken_effect(
         &self,
         Write { target, change, outcome, .. }: &Write,
     ) -> Result<bool, Error> {
-        let (by_name, mut now) =
-            (ListParams::default().fields(&format!("metadata.name={}", target.name)), None);
-        let each = |json: &str| now = metadata::<Meta>(json).ok().filter(|it| it.uid == target.uid);
-        self.api.list(target.kind, Some(&target.namespace), by_name, each).await?;
+        let now = self.look(target).await?.as_ref().map(meta_of).transpose()?;
         Ok(match change {
             Change::Delete | Change::Evict | Change::SaveAndDelete => {
                 now.is_none_or(|it| it.deletion_timestamp.is_some())

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{Map, Present};
+use crate::keys;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -83,6 +84,11 @@ impl Meta {
     /// The managing owner, if it is of this API group and kind. Others have a kind `Job` too.
     pub fn controlled_by(&self, group: &str, kind: &str) -> Option<&Owner> {
         self.controller().filter(|owner| owner.kind == kind && owner.group() == group)
+    }
+
+    /// Whether lastcall owns a field of the spec that a server-side apply could conflict with.
+    pub fn is_partly_ours(&self) -> bool {
+        self.managed_fields.iter().any(|it| it.manager == keys::FIELD_MANAGER && it.owns_spec())
     }
 
     /// Whether admission added this container. The API server notes what the client sent first.

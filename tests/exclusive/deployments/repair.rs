@@ -63,6 +63,8 @@ pub fn the_fix_is_applied_without_force_and_leaves_nothing_of_earlier_versions()
         if cleanup == "delete" {
             lastcall_tests::lastcall("restore -A").says(0, &[&ns.name]);
             ns.lastcall("restore deployment/web").run();
+        } else {
+            ns.wait_for_hand_back("deployment", "web");
         }
 
         for (version, replicas) in [(3, 1), (4, 2)] {

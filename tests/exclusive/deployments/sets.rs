@@ -127,6 +127,7 @@ pub fn both_kinds_are_rolled_back_once_and_never_deleted() {
             ns.list("pod", "").iter().any(|it| runs_version(it, 1))
         });
         ns.lastcall("status").says(0, &["WorkloadRolledBack"]);
+        ns.wait_for_hand_back(kind, "db");
 
         apply("rollback", broken());
         ns.wait_to_be_told("db", "WorkloadFailed", "something undid the last cleanup");

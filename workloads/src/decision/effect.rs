@@ -109,13 +109,15 @@ impl Change {
         matches!(self, Self::RollBack(_) | Self::ScaleToZero | Self::SaveAndDelete)
     }
 
+    /// Whether it makes lastcall the owner of fields that a workload's next apply may set.
+    pub fn takes_fields(&self) -> bool {
+        matches!(self, Self::RollBack(_) | Self::ScaleToZero | Self::ScaleUp(_))
+    }
+
     /// Whether it needs the whole object, or rests on several, whose watches lag by different amounts.
     pub fn needs_fresh_read(&self) -> bool {
         self.is_cleanup()
-            || matches!(
-                self,
-                Self::FailJob(_) | Self::CorrectFailure(..) | Self::HandBack | Self::Evict
-            )
+            || matches!(self, Self::FailJob(_) | Self::CorrectFailure(..) | Self::Evict)
     }
 }
 

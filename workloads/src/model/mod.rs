@@ -14,7 +14,7 @@ mod workload;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use lastcall_policy::{Config, Problem, Settings, keys, model::Meta};
+use lastcall_policy::{Config, Problem, Settings, model::Meta};
 
 pub use self::{
     console::{Console, Ending},
@@ -76,7 +76,7 @@ impl Head {
             version: meta.resource_version.as_str().into(),
             created: meta.creation_timestamp.unwrap_or_default(),
             is_deleting: meta.deletion_timestamp.is_some(),
-            is_ours: is_ours(meta),
+            is_ours: meta.is_partly_ours(),
             owner,
             settings: (!settings.is_empty()).then(|| Arc::new(settings)),
             problems: problems.into(),
@@ -87,11 +87,6 @@ impl Head {
     pub fn owner(&self, kind: Kind) -> Option<&Uid> {
         self.owner.as_ref().filter(|(own, _)| *own == kind).map(|(_, uid)| uid)
     }
-}
-
-fn is_ours(meta: &Meta) -> bool {
-    let mut managers = meta.managed_fields.iter();
-    managers.any(|it| it.manager == keys::FIELD_MANAGER && it.owns_spec())
 }
 
 /// The facts of one kind of object.

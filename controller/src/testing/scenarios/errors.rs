@@ -35,6 +35,22 @@ async fn a_409_that_no_change_explains_is_reported() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_409_does_not_put_off_the_handing_back_of_fields() {
+    let server = cluster(failing_deployment("web", "scale-to-zero"));
+    let credit = Fault::Raced(|store, key| {
+        let ours = json!({"manager": "lastcall", "fieldsV1": {"f:spec": {"f:replicas": {}}}});
+        store.objects.get_mut(key).unwrap()["metadata"]["managedFields"] = json!([ours]);
+    });
+    server.fail("PATCH deployments/web", credit, 1);
+    server.fail("PATCH deployments/web", Fault::Refused(409), 3);
+    Replica::start(&server).run_for(300).await;
+    assert_eq!(codes(&server, "PATCH deployments/web"), [200, 409, 409, 409, 200]);
+    assert_eq!(gaps(&server, "PATCH deployments/web"), [0; 4]);
+    let managers = &server.get("Deployment", "web").unwrap()["metadata"]["managedFields"];
+    assert!(!managers.to_string().contains("f:replicas"), "{managers}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_410_has_it_list_again_and_see_what_it_missed() {
     let server = cluster([finished_job("gone")]);
     let mut replica = Replica::start(&server);
