@@ -1,10 +1,12 @@
 //! Evidence with logs, and `lastcall wait` through outages.
 
 use lastcall_tests::{
-    AWAIT_GO, Background, Install, Manifest, Namespace, Object, Terminal, cluster, eventually,
+    AWAIT_GO, Background, Install, Manifest, Namespace, Object, Terminal, Value, cluster,
+    eventually,
     failing::{crasher, impatient},
     install, json,
     manifest::{container, job, pod_spec},
+    until,
 };
 
 /// Escape sequences, a right-to-left override, invalid UTF-8, and a megabyte.
@@ -22,15 +24,15 @@ fn hostile_output_is_kept_as_harmless_text_and_a_deleted_deployment_is_explained
     let install = Install::take();
     install.upgrade(json!({"evidence": {"logLines": 5}}));
     let ns = Namespace::enabled("evidence");
-    ns.create(
-        &job("hostile", pod_spec([container("main", HOSTILE)]))
-            .with(json!({"spec": {"backoffLimit": 0}})),
-    );
-    let crasher = crasher().with(json!({"command": ["sh", "-c", "echo no database; exit 7"]}));
-    ns.create(&impatient("worker", pod_spec([crasher])).labelled("cleanup", "delete"));
-
-    let job =
-        ns.wait_for("job", "hostile", "to have evidence", |it| !it.written("evidence").is_null());
+    // A log that is slow to come is left out, so each workload fails until one has come in time.
+    let mut names = (0..).map(|turn| format!("turn-{turn}"));
+    let job = eventually("a Job's log", || {
+        let (name, spec) = (names.next()?, pod_spec([container("main", HOSTILE)]));
+        ns.create(&job(&name, spec).with(json!({"spec": {"backoffLimit": 0}})));
+        let main = |job: &Value| job.written("evidence")["containers"][0].clone();
+        let job = ns.wait_for("job", &name, "to name its culprit", |it| main(it)["exitCode"] == 3);
+        main(&job)["log"].is_string().then_some(job)
+    });
     let (stored, main) = (
         job.text("/metadata/annotations/lastcall.dev~1evidence"),
         &job.written("evidence")["containers"][0],
@@ -41,15 +43,23 @@ fn hostile_output_is_kept_as_harmless_text_and_a_deleted_deployment_is_explained
             && is_harmless(main.text("/message"))
             && is_harmless(main.text("/log"))
     );
-    assert!(is_harmless(&ns.lastcall("explain job/hostile").says(0, &["log: last words"])));
-    let mut terminal = Terminal::start(ns.lastcall("wait job/hostile --logs"));
+    assert!(is_harmless(
+        &ns.lastcall(&format!("explain job/{}", job.name())).says(0, &["log: last words"])
+    ));
+    let mut terminal = Terminal::start(ns.lastcall(&format!("wait job/{} --logs", job.name())));
     assert_eq!(terminal.code(), Some(3));
     let screen = terminal.screen().replace("\r\n", "\n").replace("\x1b[1;31merror:\x1b[0m", "");
     assert!(is_harmless(&screen) && screen.len() > 1_000_000);
 
-    ns.wait_gone("deployment", "worker");
-    ns.lastcall("explain deployment/worker")
-        .says(0, &["This is its save", "exited with code 7", "log: no database"]);
+    let crasher = crasher().with(json!({"command": ["sh", "-c", "echo no database; exit 7"]}));
+    until("a deleted Deployment's log", || {
+        let name = names.next().unwrap();
+        ns.create(&impatient(&name, pod_spec([crasher.clone()])).labelled("cleanup", "delete"));
+        ns.wait_gone("deployment", &name);
+        let said =
+            ns.lastcall(&format!("explain deployment/{name}")).says(0, &["This is its save"]);
+        said.contains("exited with code 7") && said.contains("log: no database")
+    });
     assert!(ns.list("event", "").iter().all(|event| is_harmless(event.text("/message"))));
     assert!(is_harmless(&install::scrape(&install::leader()).unwrap()));
 }

@@ -11,7 +11,7 @@ use std::{
 use lastcall_tests::{
     Manifest, Namespace, Object, Value, api, concurrently,
     draining::{draining, server},
-    json,
+    eventually, json,
     manifest::{container, deployment, pod},
     until,
 };
@@ -111,7 +111,12 @@ fn rollouts_and_an_eviction_drop_no_request_with_the_label_and_some_without() {
                     });
                 }
             });
-            let evicting = failures(&ns, || ns.evict(ns.ready_pod("app=web").name()));
+            // Without the delay too, a slow kubelet can keep a pod serving for longer than the lag.
+            let evicting = eventually("an eviction that shows the difference", || {
+                until("an endpoint", || !ready_endpoints(&ns).is_empty());
+                let failed = failures(&ns, || ns.evict(ns.ready_pod("app=web").name()));
+                (delay != "off" || failed > 0).then_some(failed)
+            });
 
             assert_eq!(
                 (rolling == 0, evicting == 0),

@@ -23,6 +23,9 @@ fn a_job_that_ran_out_of_memory_says_so_when_its_pods_are_gone() {
 
     ns.wait_for_job("greedy", "Failed");
     ns.wait_until_no_pod_of("greedy");
+    ns.wait_for("job", "greedy", "to name its culprit", |job| {
+        job.written("evidence")["containers"][0]["reason"] == "OOMKilled"
+    });
 
     let said = ["container import of pod greedy-", "with code 137 (OOMKilled)", "on node node"];
     ns.lastcall("explain job/greedy").says(0, &said);

@@ -45,10 +45,10 @@ fn dead_pod_ttl_removes_only_the_dead_pods_of_replica_sets() {
             && ns.get("pod", "bare").is_some()
             && ns.pods_of("done").len() == 1
     );
+    let both =
+        eventually("both pods", || Some(ns.list("pod", "app=held")).filter(|it| it.len() == 2));
     ns.patch("deployment", "held", &json!({"spec": {"replicas": 0}}));
-    for pod in
-        eventually("both pods", || Some(ns.list("pod", "app=held")).filter(|it| it.len() == 2))
-    {
+    for pod in both {
         ns.patch("pod", pod.name(), &json!({"metadata": {"finalizers": null}}));
     }
 }

@@ -13,7 +13,8 @@ fn finished_work_does_not_run_again_when_its_pods_phase_is_overwritten() {
     let spec = ns.pod_spec([container_without_command("istio-proxy", SERVE), main]);
     ns.create(&job("work", spec).annotated("strategy", "controller"));
     let pod = ns.ready_pod("job-name=work");
-    // This keeps the Job from counting the pod, which it otherwise does within a second.
+    // These keep the Job from replacing the pod and from counting it, which takes it a second.
+    ns.limit_pods(1);
     let ban = ns.forbid("UPDATE", "jobs/status", ns.path("job", "work/status"));
     ns.touch("go");
     ns.wait_until_nothing_runs();

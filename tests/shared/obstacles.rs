@@ -7,7 +7,7 @@ use lastcall_tests::{
 };
 
 fn hanging(name: &str) -> lastcall_tests::Value {
-    let hook = json!({"lifecycle": {"postStart": {"exec": {"command": ["sleep", "40"]}}}});
+    let hook = json!({"lifecycle": {"postStart": {"exec": {"command": ["sleep", "90"]}}}});
     container(name, SERVE).with(hook)
 }
 

@@ -35,7 +35,13 @@ fn a_sidecar_whose_whole_container_is_killed_does_not_fail_the_work() {
         ns.wait_for("pod", pod.name(), "to lose its sidecar", |it| {
             it.exit_code("daprd") == Some(137)
         });
+        // The Job is held still, since a correction that comes after it has counted is too late.
+        ns.limit_pods(1);
+        let ban = ns.forbid("UPDATE", "jobs/status", ns.path("job", "work/status"));
         ns.touch("go");
+        ns.wait_until_nothing_runs();
+        ns.wait_for("pod", pod.name(), "to be put right", |it| it.phase() == "Succeeded");
+        ban.lift();
         ns.wait_for_job("work", "Complete");
         assert_eq!(ns.count("main ran"), 1);
         assert_eq!(ns.pod_of("work").written("outcome")["cause"], "sidecar-failed");

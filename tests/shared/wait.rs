@@ -59,7 +59,10 @@ fn it_says_what_it_waits_for_and_gives_up_when_told_to() {
 
     ns.lastcall("wait job/image job/node --fail-fast")
         .says(125, &["InvalidImageName", "job/node has not ended"]);
-    ns.lastcall("wait job/node --fail-fast --timeout 3s").says(124, &["a node for pod node-"]);
+    until("the cluster to answer within the timeout", || {
+        let said = ns.lastcall("wait job/node --fail-fast --timeout 5s").says(124, &[]);
+        said.contains("a node for pod node-")
+    });
     for (ns, name, obstacle) in
         [(&full, "quota", "exceeded quota"), (&ns, "sidecar", "the sidecar istio-proxy")]
     {

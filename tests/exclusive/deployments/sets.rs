@@ -65,6 +65,10 @@ pub fn a_stateful_set_is_repaired_by_an_apply_alone_and_keeps_its_data() {
     // It runs, or no budget would protect it.
     apply(version(2).with(json!({"readinessProbe": {"tcpSocket": {"port": 1}}})));
     ns.wait_for_log("db-2", "app", "starts 2");
+    ns.wait_for("pod", "db-2", "to run", |it| it.phase() == "Running");
+    until("the budget to miss it", || {
+        ns.kubectl("get pdb all -o json").json()["status"]["currentHealthy"] == 2
+    });
     let stuck = uids("pod");
     holds_for(Duration::from_secs(6), "a pod of the newest revision stays", || {
         uids("pod") == stuck
@@ -151,7 +155,7 @@ pub fn a_rule_of_the_chart_is_for_deployments_alone() {
 
 pub fn a_rollout_that_never_becomes_ready_fails_with_its_probes_message() {
     let ns = Namespace::enabled("never-ready");
-    let probe = json!({"readinessProbe": {"exec": {"command": ["sh", "-c", "echo no database; exit 1"]}, "periodSeconds": 2}});
+    let probe = json!({"readinessProbe": {"exec": {"command": ["sh", "-c", "echo no database; exit 1"]}, "periodSeconds": 2, "timeoutSeconds": 30}});
     let patient = impatient("patient", pod_spec([version(1).with(probe.clone())]));
     ns.create(&patient.labelled("cleanup", "delete"));
     ns.apply(workload("Deployment", "rollback", version(1)));
