@@ -1,7 +1,7 @@
 //! What a console user can and cannot do in a restricted namespace.
 
 use lastcall_tests::{
-    Manifest, Namespace, Object, Terminal, Value, install, json,
+    Background, Manifest, Namespace, Object, Terminal, Value, install, json,
     manifest::{BUSYBOX, SERVE, container, cron_job, deployment, job, pod, pod_spec},
     until,
 };
@@ -140,7 +140,9 @@ fn even_with_wider_rights_nobody_without_bypass_reaches_into_a_pod_or_a_job() {
         ("eve", format!("delete job {own}"), "not your console"),
         ("eve", format!("attach {own_pod}"), "not that of your own console"),
     ] {
-        ns.kubectl(&format!("--as {user} {command}")).says(1, &[cause]);
+        // An attach or a port-forward that is let through never returns.
+        let mut attempt = Background::start(ns.kubectl(&format!("--as {user} {command}")));
+        assert!(attempt.code() == Some(1) && attempt.printed().contains(cause), "{command}");
     }
     ns.console_as("alice", &format!("stop {own}")).run();
     ns.wait_for_abort(&own);
