@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lastcall_tests::{
-    AuditLog, Install, Manifest, Namespace, Object, Value, json,
+    AuditLog, Install, Manifest, Namespace, Object, json,
     manifest::{container, job, pod_spec},
     stuck::{job_with_sidecar, unschedulable_job, unstartable_job},
     until,
@@ -59,11 +59,7 @@ fn one_namespaces_backlog_does_not_hold_up_anothers() {
     let impatient = |name: &str, time| unschedulable_job(name).annotated("schedule-timeout", time);
     let names = Vec::from_iter((0..60).map(|number| format!("job-{number}")));
     names.iter().for_each(|name| drop(crowded.create(&impatient(name, "1s"))));
-    let failed = || {
-        let is_failing =
-            |job: &&Value| job.condition("FailureTarget").or(job.condition("Failed")).is_some();
-        crowded.list("job", "").iter().filter(is_failing).count()
-    };
+    let failed = || crowded.list("job", "").iter().filter(|job| job.is_failing()).count();
     let enable = json!({}).labelled("enabled", "true");
     until("every Job to have a pod", || crowded.list("pod", "").len() == names.len());
     // It is the youngest, so that "oldest first" alone would put it last.

@@ -136,7 +136,7 @@ fn a_liveness_restart_waits_only_the_arrival_window_and_the_next_drain_is_correc
     ns.touch("sick");
 
     let delay = stamped(&ns, "signalled", 0) - stamped(&ns, "hooked", 0);
-    assert!((1.0..60.0).contains(&delay), "the restart was held up for {delay:.1}s");
+    assert!((2.0..60.0).contains(&delay), "the restart was held up for {delay:.1}s");
     eventually("the restart", || {
         ns.journal().iter().filter(|line| *line == "probed started").nth(1).map(drop)
     });

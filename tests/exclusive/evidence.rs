@@ -56,9 +56,10 @@ fn hostile_output_is_kept_as_harmless_text_and_a_deleted_deployment_is_explained
         let name = names.next().unwrap();
         ns.create(&impatient(&name, pod_spec([crasher.clone()])).labelled("cleanup", "delete"));
         ns.wait_gone("deployment", &name);
-        let said =
-            ns.lastcall(&format!("explain deployment/{name}")).says(0, &["This is its save"]);
-        said.contains("exited with code 7") && said.contains("log: no database")
+        let said = ns
+            .lastcall(&format!("explain deployment/{name}"))
+            .says(0, &["This is its save", "exited with code 7"]);
+        said.contains("log: no database")
     });
     assert!(ns.list("event", "").iter().all(|event| is_harmless(event.text("/message"))));
     assert!(is_harmless(&install::scrape(&install::leader()).unwrap()));

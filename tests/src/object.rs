@@ -30,6 +30,11 @@ pub trait Object {
         }
     }
 
+    /// Whether a Job has failed, or has been told to.
+    fn is_failing(&self) -> bool {
+        self.condition("FailureTarget").is_some() || self.condition("Failed").is_some()
+    }
+
     /// A pod's phase.
     fn phase(&self) -> &str {
         self.text("/status/phase")

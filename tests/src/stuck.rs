@@ -44,7 +44,6 @@ impl Namespace {
     /// Whether a Job has failed, or has been told to.
     #[track_caller]
     pub fn is_failing(&self, name: &str) -> bool {
-        let job = self.get("job", name).expect("the Job exists");
-        job.condition("FailureTarget").is_some() || job.condition("Failed").is_some()
+        self.get("job", name).expect("the Job exists").is_failing()
     }
 }
